@@ -1,0 +1,15 @@
+"""Errors whose message is written for the user: the problem, then the fix."""
+
+from phraselens_models.types import ModelError, ModelUsageError
+
+
+class PhraselensError(Exception):
+    """The job could not be done."""
+
+
+class UsageError(PhraselensError):
+    """An option or an input file is unusable."""
+
+
+FAILURES = (PhraselensError, ModelError)
+MISTAKES = (UsageError, ModelUsageError)

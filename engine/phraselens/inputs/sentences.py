@@ -1,0 +1,124 @@
+"""Sentences from text, JSON Lines, CSV, TSV, Parquet and CoNLL files."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, dropwhile
+from pathlib import Path
+
+from phraselens import text
+from phraselens.errors import UsageError
+from phraselens.inputs import conll, tables
+from phraselens.inputs.lines import STDIN, Line, read_lines, suffix_of
+from phraselens.inputs.tables import Row, column_key
+from phraselens.records import Sentence
+from phraselens.store.folder import StrPath
+
+FORMS = ("text", "jsonl", "csv", "tsv", "parquet", "conll")
+TEXT_COLUMNS = ("text", "sentence", "caption")
+_FORM_BY_SUFFIX = tables.FORMATS | {".json": "jsonl"} | dict.fromkeys((".conll", ".iob", ".iob2", ".bio"), "conll")
+
+
+def read_sentences(
+    *paths: StrPath,
+    form: str | None = None,
+    text_column: str | None = None,
+    id_column: str | None = None,
+    encoding: str = "utf-8",
+    split: bool = False,
+) -> Iterator[Sentence]:
+    """Stream the sentences of files, with `-` for standard input. An unusable line has a `problem`.
+
+    `form` is one of FORMS, and by default follows the suffix. With `split`, each record is prose.
+    """
+    if form is not None and form not in FORMS:
+        raise UsageError(f"Unknown input format {form!r}. Use {', '.join(FORMS)}.")
+    files = [Path(path) for path in paths]
+    for path in files:
+        if path != STDIN and (path.is_dir() or not path.exists()):
+            raise UsageError(f"There is no file {path}.")
+
+    def sentences() -> Iterator[Sentence]:
+        for path in files:
+            for sentence in _read_file(path, form, text_column, id_column, encoding, split):
+                yield replace(sentence, file=str(path)) if len(files) > 1 else sentence
+
+    return split_records(sentences()) if split else sentences()
+
+
+def split_records(records: Iterable[Sentence]) -> Iterator[Sentence]:
+    for record in records:
+        if record.problem or record.tokens is not None:
+            yield replace(record, number=1, offset=0)
+            continue
+        for number, (offset, sentence) in enumerate(text.split_sentences(record.text), 1):
+            yield replace(record, text=sentence, number=number, offset=offset)
+
+
+def peek_json(lines: Iterator[Line]) -> tuple[bool, Iterator[Line]]:
+    """Whether the lines are JSON Lines, judged by the first that is not blank, and those lines again."""
+    first = next(dropwhile(lambda line: not line.problem and not line.text.strip(), lines), None)
+    if first is None:
+        return False, lines
+    return first.text.replace(" ", "").startswith('{"'), chain([first], lines)
+
+
+def _read_file(
+    path: Path, form: str | None, text_column: str | None, id_column: str | None, encoding: str, prose: bool
+) -> Iterator[Sentence]:
+    form = form or _FORM_BY_SUFFIX.get(suffix_of(path))
+    wanted = [column_key(text_column)] if text_column else TEXT_COLUMNS
+    if form in ("csv", "tsv", "parquet", "jsonl"):
+        rows = tables.read_rows(path, wanted, encoding, form)
+    else:
+        is_json, lines = peek_json(read_lines(path, encoding))
+        if form == "conll":
+            yield from (block_sentence(block, number) for number, block in enumerate(conll.read_blocks(lines), 1))
+            return
+        if form == "text" or not is_json:
+            if text_column or id_column:
+                raise UsageError(f"{path} is read as plain text, which has no columns. Add --input-format csv.")
+            for number, content, problem in _paragraphs(lines) if prose else lines:
+                if problem or content.strip():
+                    yield Sentence(content, number, problem=problem)
+            return
+        rows = tables.json_rows(lines)
+    for row in rows:
+        if form in ("csv", "tsv", "parquet") and not row.problem:
+            _require_columns(path, row, wanted, [column_key(id_column)] if id_column else [])
+        yield row_sentence(row, wanted, id_column)
+
+
+def _require_columns(path: Path, row: Row, *choices: Sequence[str]) -> None:
+    for names in choices:
+        if names and not any(name in row.fields for name in names):
+            raise UsageError(f"{path} has no column {names[0]!r}. Its columns are: {', '.join(row.fields)}.")
+
+
+def _paragraphs(lines: Iterable[Line]) -> Iterator[Line]:
+    """Join the lines of wrapped prose: those that the next line carries on in lower case."""
+    held: list[Line] = []
+    for line in chain(lines, [Line(0, "")]):
+        goes_on = held and held[-1].text.strip() and line.text.lstrip()[:1].islower() and len(held) < 1000
+        if held and (not goes_on or line.problem or held[0].problem):
+            yield held[0]._replace(text="\n".join(part.text for part in held))
+            held = []
+        held.append(line)
+
+
+def block_sentence(block: conll.Block, number: int) -> Sentence:
+    problem = next((f"line {line.number}: {line.problem}" for line in block.lines if line.problem), None)
+    return replace(Sentence.from_tokens(block.tokens, number), problem=problem)
+
+
+def row_sentence(row: Row, wanted: Sequence[str] = TEXT_COLUMNS, id_column: str | None = None) -> Sentence:
+    given = row.fields.get(column_key(id_column or "id"))
+    is_plain = isinstance(given, str | int) or (isinstance(given, float) and math.isfinite(given))
+    identifier = row.line if given in (None, "") else given if is_plain else str(given)
+    content = next((row.fields[name] for name in wanted if name in row.fields), None)
+    if isinstance(content, str):
+        return Sentence(content, identifier)
+    tokens = row.fields.get("tokens")
+    if content is None and isinstance(tokens, list) and all(isinstance(token, str) for token in tokens):
+        return replace(Sentence.from_tokens(tokens), id=identifier)
+    return Sentence("", identifier, problem=row.problem or f"there is no text in a field {wanted[0]!r}")

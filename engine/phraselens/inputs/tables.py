@@ -1,0 +1,141 @@
+"""Rows of named fields, from CSV, TSV, JSON Lines or Parquet."""
+
+import csv
+import json
+import re
+import unicodedata
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from phraselens.errors import UsageError
+from phraselens.inputs.lines import MAX_LINE, Line, input_error, read_lines, suffix_of
+
+FORMATS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+_SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
+_HEADER_WITHIN = 100
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+
+
+class Row(NamedTuple):
+    """`fields` are keyed by `column_key`."""
+
+    line: int
+    fields: dict[str, Any]
+    problem: str | None = None
+
+
+@lru_cache(maxsize=1024)
+def column_key(name: str) -> str:
+    """Column names match whatever their case and spacing."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def read_rows(path: Path, wanted: Sequence[str], encoding: str = "utf-8", form: str | None = None) -> Iterator[Row]:
+    """The rows that are not blank. The header is the first row that names one of the `wanted` columns."""
+    form = form or FORMATS.get(suffix_of(path), "csv")
+    if form == "parquet":
+        return _parquet_rows(path)
+    lines = read_lines(path, encoding)
+    return json_rows(lines) if form == "jsonl" else _separated_rows(path, lines, [*map(column_key, wanted)])
+
+
+def json_rows(lines: Iterable[Line], keep_names: bool = False) -> Iterator[Row]:
+    for number, text, problem in lines:
+        if problem:
+            yield Row(number, {}, problem)
+        elif text.strip():
+            try:
+                value = json.loads(text)
+            except (ValueError, RecursionError) as error:
+                yield Row(number, {}, f"not JSON ({getattr(error, 'msg', 'too large or too deep')})")
+                continue
+            if not isinstance(value, dict):
+                yield Row(number, {}, "not a JSON object")
+            else:
+                yield Row(number, value if keep_names else {column_key(key): item for key, item in value.items()})
+
+
+def _parquet_rows(path: Path) -> Iterator[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as file:
+            small = [column.name for column in file.schema_arrow if "binary" not in str(column.type)]
+            rows = (row for batch in file.iter_batches(4096, columns=small) for row in batch.to_pylist())
+            for number, row in enumerate(rows, 1):
+                yield Row(number, {column_key(key): item for key, item in row.items()})
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise UsageError(f"Cannot read {path} as Parquet: {error}") from error
+
+
+def _separated_rows(path: Path, lines: Iterator[Line], wanted: Sequence[str]) -> Iterator[Row]:
+    separator, names = _find_header(path, lines, wanted)
+    for number, cells, problem in _records(lines, separator):
+        if not problem and any(cell.strip() for cell in cells[len(names) :]):
+            problem = f"the row has more cells than the header. Put quotes around text that holds {separator!r}"
+        if problem:
+            yield Row(number, {}, problem)
+        elif "".join(cells).strip() and not _repeats_header(cells, names):
+            yield Row(number, dict(zip(names, cells + [""] * (len(names) - len(cells)), strict=False)))
+
+
+def _repeats_header(cells: list[str], names: list[str]) -> bool:
+    return len(names) > 1 and len(cells[0]) == len(names[0]) and [*map(column_key, cells)] == names
+
+
+def _find_header(path: Path, lines: Iterator[Line], wanted: Sequence[str]) -> tuple[str, list[str]]:
+    for number, text, problem in lines:
+        if problem:
+            raise input_error(path, number, problem)
+        if number > _HEADER_WITHIN:
+            break
+        if not any(column_key(cell.strip(' "')) in wanted for cell in [text, *re.split(f"[{_SEPARATORS}]", text)]):
+            continue
+        has_columns = column_key(text.strip(' "')) not in wanted
+        try:
+            separator = csv.Sniffer().sniff(text[:4096], _SEPARATORS).delimiter if has_columns else _NO_SEPARATOR
+            names = [*map(column_key, next(csv.reader([text], delimiter=separator, skipinitialspace=True)))]
+        except csv.Error:
+            continue
+        if repeated := [name for name in wanted if names.count(name) > 1]:
+            raise input_error(path, number, f"two columns are called {repeated[0]!r}. Rename one")
+        if any(name in wanted for name in names):
+            return separator, names
+    raise UsageError(f"{path}: no header row names a column {' or '.join(map(repr, wanted))}. Add or rename it.")
+
+
+def _records(lines: Iterator[Line], separator: str) -> Iterator[tuple[int, list[str], str | None]]:
+    """Each record's first line number, cells and problem. A quoted cell may run over several lines."""
+    unread: deque[Line] = deque()
+
+    def next_line() -> Line | None:
+        return unread.popleft() if unread else next(lines, None)
+
+    def record_lines(taken: list[Line]) -> Iterator[str]:
+        yield taken[0].text + "\n"
+        while line := next_line():
+            taken.append(line)
+            yield line.text + "\n"
+
+    while first := next_line():
+        if '"' not in first.text:
+            yield first.number, [cell.lstrip(" ") for cell in first.text.split(separator)], first.problem
+            continue
+        taken = [first]
+        try:
+            cells = next(csv.reader(record_lines(taken), delimiter=separator, skipinitialspace=True, strict=True))
+            if separator == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+                raise csv.Error  # two stray quotes have swallowed the rows between them
+            yield first.number, cells, next((line.problem for line in taken if line.problem), None)
+        except csv.Error:
+            unread.extendleft(reversed(taken[1:]))
+            if separator in ("\t", _NO_SEPARATOR):  # most such files use no quoting at all
+                yield first.number, first.text.split(separator), first.problem
+            else:
+                yield first.number, [], 'a quote is not closed, or text follows it. Inside quotes, write " as ""'

@@ -1,0 +1,137 @@
+"""Sentences going in and results coming out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+Status = Literal["ok", "none", "incomplete", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    """`tokens` are (start, end) offsets that spans must respect. `problem` says why the input is unusable."""
+
+    text: str
+    id: str | int | float = 1
+    tokens: Sequence[tuple[int, int]] | None = None
+    file: str | None = None
+    number: int | None = None
+    offset: int | None = None
+    problem: str | None = None
+
+    @classmethod
+    def from_tokens(cls, tokens: Sequence[str], id: str | int = 1) -> Self:
+        offsets, start = [], 0
+        for token in tokens:
+            offsets.append((start, start + len(token)))
+            start += len(token) + 1
+        return cls(" ".join(tokens), id, offsets)
+
+
+@dataclass(frozen=True, slots=True)
+class Concept:
+    """A span and its evidence. `labels` lines up with `images`, with None where an image has no label."""
+
+    text: str
+    start: int
+    end: int
+    score: float
+    labels: Sequence[str | None] = ()
+    images: Sequence[str] = ()
+    parts: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "text": self.text,
+            "start": self.start,
+            "end": self.end,
+            "score": self.score,
+            "labels": list(self.labels),
+            "images": list(self.images),
+            **self.parts,
+        }
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        parts = dict(fields)
+        text, start, end, score = (parts.pop(name) for name in ("text", "start", "end", "score"))
+        labels, images = parts.pop("labels", ()), parts.pop("images", ())
+        names = tuple(None if label is None else str(label) for label in labels)
+        return cls(str(text), int(start), int(end), float(score), names, tuple(map(str, images)), parts)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """`concepts` are the chosen spans, best first. `spans` are all that had an image, when asked for."""
+
+    sentence: Sentence
+    status: Status
+    concepts: Sequence[Concept] = ()
+    reason: str | None = None
+    spans: Sequence[Concept] | None = None
+
+    @property
+    def id(self) -> str | int | float:
+        return self.sentence.id
+
+    @property
+    def text(self) -> str:
+        return self.sentence.text
+
+    @property
+    def is_sound(self) -> bool:
+        return self.status in ("ok", "none")
+
+    def to_dict(self) -> dict[str, Any]:
+        sentence = self.sentence
+        fields: dict[str, Any] = {"id": sentence.id}
+        if sentence.file is not None:
+            fields["file"] = sentence.file
+        if sentence.number is not None:
+            fields |= {"sentence": sentence.number, "offset": sentence.offset}
+        fields["text"], fields["status"] = sentence.text, self.status
+        if self.reason is not None:
+            fields["reason"] = self.reason
+        fields["concepts"] = [concept.to_dict() for concept in self.concepts]
+        if self.spans is not None:
+            fields["spans"] = [span.to_dict() for span in self.spans]
+        return fields
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        place = {"file": fields.get("file"), "number": fields.get("sentence"), "offset": fields.get("offset")}
+        return cls(
+            Sentence(str(fields["text"]), fields["id"], **place),
+            fields["status"],
+            [Concept.from_dict(concept) for concept in fields["concepts"]],
+            fields.get("reason"),
+            [Concept.from_dict(span) for span in fields["spans"]] if "spans" in fields else None,
+        )
+
+    def pieces(self) -> list[tuple[str, Concept | None]]:
+        """The text cut at the concepts' edges, each piece with the concept that it is."""
+        pieces: list[tuple[str, Concept | None]] = []
+        end = 0
+        for concept in sorted(self.concepts, key=lambda concept: concept.start):
+            pieces += [(self.text[end : concept.start], None), (self.text[concept.start : concept.end], concept)]
+            end = concept.end
+        return [piece for piece in [*pieces, (self.text[end:], None)] if piece[0]]
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        marked = (
+            f'<mark title="{concept.score:.3f}">{escape(text)}</mark>' if concept else escape(text)
+            for text, concept in self.pieces()
+        )
+        note = "" if self.is_sound else f" <small>({escape(f'{self.status}: {self.reason}')})</small>"
+        return f'<p dir="auto">{"".join(marked)}{note}</p>'
+
+
+class Results(list[Result]):
+    """A list that a notebook shows as highlighted text."""
+
+    def _repr_html_(self) -> str:
+        return "".join(result._repr_html_() for result in self)

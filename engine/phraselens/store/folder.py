@@ -1,0 +1,120 @@
+"""A store's folder, and the read-only store that may stand behind it."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+
+from phraselens.errors import UsageError
+from phraselens.store.database import FILENAME, Database
+from phraselens_models.files import whole_file
+from phraselens_models.weights import Shelf, sha256_of
+
+StrPath = str | os.PathLike[str]
+
+
+def is_sha256(text: str) -> bool:
+    return re.fullmatch(r"[0-9a-f]{64}", text) is not None
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """Changes whenever a file's bytes may have: unlike the modification time, ctime cannot be set back."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+class Store:
+    """`path` defaults to `$PHRASELENS_STORE`, else the user's data folder. `base` is read but never written."""
+
+    def __init__(self, path: StrPath | None = None, base: StrPath | None = None) -> None:
+        chosen = path or os.environ.get("PHRASELENS_STORE") or platformdirs.user_data_path("phraselens", False)
+        self.path = Path(chosen).expanduser().absolute()
+        self.layers: list[Database] = [_open_frozen(Path(base).expanduser().absolute(), self.path)] if base else []
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise UsageError(f"Cannot make a store at {self.path} ({error.strerror}). Use another --store.") from error
+        self.database = Database(self.path / FILENAME)
+        self.layers.insert(0, self.database)
+        self.folders = [layer.path.parent for layer in self.layers]
+
+    @classmethod
+    def of(cls, store: "Store | StrPath | None") -> "Store":
+        return store if isinstance(store, Store) else cls(store)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for layer in self.layers:
+            layer.close()
+
+    def rows_among(self, query: str, parameters: Sequence[Any], keys: Sequence[Any]) -> Iterator[Any]:
+        """Matching rows of the base store and then of this one, so that in a dict this one wins."""
+        for layer in reversed(self.layers):
+            yield from layer.rows_among(query, parameters, keys)
+
+    def shelf(self, offline: bool = False) -> Shelf:
+        return Shelf(tuple(folder / "models" for folder in self.folders), offline, self.digest)
+
+    def known_digests(self, stamps: dict[bytes, str]) -> dict[bytes, str]:
+        """The SHA-256 of each place whose stamp is the one that it had when it was hashed."""
+        rows = self.rows_among("SELECT place, stamp, sha256 FROM digests WHERE place IN", (), list(stamps))
+        return {place: sha256.hex() for place, stamp, sha256 in rows if stamps[place] == stamp}
+
+    def remember_digests(self, digests: Iterable[tuple[bytes, str, str]]) -> None:
+        rows = [(place, stamp, bytes.fromhex(sha256)) for place, stamp, sha256 in digests]
+        self.database.write("INSERT OR REPLACE INTO digests VALUES (?, ?, ?)", rows)
+
+    def digest(self, path: Path) -> str:
+        """A file's SHA-256, read once and then known until the file changes."""
+        place, stamp = os.fsencode(path.resolve()), stamp_of(path.stat())
+        if not (sha256 := self.known_digests({place: stamp}).get(place)):
+            sha256 = sha256_of(path)
+            self.remember_digests([(place, stamp, sha256)])
+        return sha256
+
+    def image_path(self, sha256: str) -> Path:
+        """Where a downloaded or unpacked image lies, or would be put."""
+        paths = [folder / "images" / sha256[:2] / sha256 for folder in self.folders]
+        return next((path for path in paths[1:] if path.exists()), paths[0])
+
+    def add_image(self, data: bytes) -> str:
+        sha256 = hashlib.sha256(data).hexdigest()
+        path = self.image_path(sha256)
+        if not path.exists() or path.read_bytes() != data:
+            path = self.path / "images" / sha256[:2] / sha256
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with whole_file(path) as file:
+                file.write(data)
+        return sha256
+
+    def collections(self) -> dict[str, Path]:
+        """Each collection's name and the folder of its current index."""
+        return {
+            name: layer.path.parent / "collections" / folder
+            for layer in reversed(self.layers)
+            for name, folder in layer.rows("SELECT name, folder FROM collections ORDER BY name")
+        }
+
+
+def _open_frozen(folder: Path, own: Path) -> Database:
+    if not (folder / FILENAME).is_file():
+        raise UsageError(f"--base-store: there is no store at {folder}.")
+    if folder.resolve() == own.resolve():
+        raise UsageError("--base-store and --store are the same folder. Give each shard a --store of its own.")
+    log = folder / f"{FILENAME}-wal"
+    if log.exists() and log.stat().st_size:
+        raise UsageError(
+            f"The base store {folder} is in use, or its last run was cut short. "
+            "When no run writes to it, settle it with `phraselens info --store` on that folder."
+        )
+    database = Database(folder / FILENAME, frozen=True)
+    database.check_version()
+    return database
