@@ -1,0 +1,1 @@
+"""Where images come from: local collections and web image search."""

@@ -1,0 +1,1 @@
+"""Web image search, on icrawler's parser, downloader and session classes."""

@@ -1,0 +1,37 @@
+"""What a user can set about web searches."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from phraselens.errors import UsageError
+
+
+@dataclass(frozen=True)
+class WebOptions:
+    """`rate` is search requests a second, with 0 for no limit. It and `connections` default to the service's own."""
+
+    endpoint: str | None = None
+    engines: str | None = None
+    contact: str | None = None
+    rate: float | None = None
+    connections: int | None = None
+    timeout: float = 30
+    refresh: bool = False
+    max_queries: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.endpoint is not None and not _is_plain_url(self.endpoint):
+            raise UsageError("--endpoint must look like http://host:port or https://host/path, with no user or query.")
+        if self.contact is not None and not (self.contact.isascii() and self.contact.isprintable()):
+            raise UsageError("--contact must be an e-mail address or a URL, in ASCII.")
+        if not ((self.rate or 0) >= 0 and (self.max_queries or 0) >= 0 and (self.connections or 1) > 0 < self.timeout):
+            raise UsageError("--rate, --max-queries, --connections and --timeout cannot be negative.")
+
+
+def _is_plain_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        is_bare = not (parts.username or parts.query or parts.fragment)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and is_bare
+    except ValueError:
+        return False
