@@ -1,0 +1,1 @@
+"""sentences -> spans -> Source -> image ids -> Labeler / Embedder -> Scorer -> results"""

@@ -1,0 +1,34 @@
+"""A scorer that looks at no image, for `evaluate` to stand beside the others."""
+
+from __future__ import annotations
+
+import math
+
+from phraselens.errors import UsageError
+from phraselens.scoring.evidence import Evidence, Needs, Scores
+
+
+class NpmiScorer:
+    """Normalised pointwise mutual information of a span's two halves at its weakest split, over the captions."""
+
+    needs = Needs(images=1, labels=False, words=True, counts=True)
+
+    def score(self, evidence: Evidence) -> Scores:
+        import torch
+
+        if evidence.statistics is None:
+            raise UsageError("NPMI needs phrase counts, which only a local collection has.")
+        total, matches = evidence.statistics.total_words + 1, evidence.matches.tolist()
+        words = [word for sentence in evidence.sentences for word in sentence.words]
+
+        def count(first: int, stop: int) -> int:
+            return matches[evidence.phrases.get(" ".join(words[first:stop]), 0)]
+
+        def weakest(first: int, stop: int) -> float:
+            both = count(first, stop)
+            # A half that was not searched occurs at least as often as the whole.
+            apart = [max(count(first, cut), both) * max(count(cut, stop), both) for cut in range(first + 1, stop)]
+            return math.log(both * total / max(apart)) / math.log(total / both) if apart else 0.0
+
+        spans = zip(evidence.first.tolist(), (evidence.first + evidence.length).tolist(), strict=True)
+        return Scores(torch.tensor([weakest(first, stop) for first, stop in spans], dtype=torch.float64))
