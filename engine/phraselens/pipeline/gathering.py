@@ -61,7 +61,7 @@ class Gatherer:
         labels, vectors = self._settle(chunk.answers)
         hits = {phrase: found for phrase, found in chunk.answers.items() if type(found) is Hits and found.images}
         spans = [span for span in chunk.spans if span[3] in hits]
-        gathered = Gathered(chunk, spans, hits, labels, _failures(chunk), None)
+        gathered = Gathered(chunk, spans, hits, labels, chunk.failures(), None)
         if spans:
             gathered.evidence = self._evidence(gathered, vectors)
         return gathered
@@ -185,16 +185,3 @@ class Gatherer:
         vectors = [outcome for outcome in outcomes if isinstance(outcome, np.ndarray)]
         failure = next((outcome for outcome in outcomes if isinstance(outcome, Failure)), None)
         return np.mean(vectors, axis=0, dtype=np.float32) if vectors else np.zeros(0), failure
-
-
-def _failures(chunk: Chunk) -> dict[int, str]:
-    """For each sentence with a failed search, the first reason."""
-    failed = {phrase: answer.reason for phrase, answer in chunk.answers.items() if isinstance(answer, Failure)}
-    reasons: dict[int, str] = {}
-    if failed:
-        spans = ((number, phrase) for number, _, _, phrase in chunk.spans)
-        words = ((number, word) for number, found in chunk.single_words.items() for word in sorted(found))
-        for number, phrase in (*spans, *words):
-            if phrase in failed:
-                reasons.setdefault(number, f'the search for "{phrase}" failed: {failed[phrase]}')
-    return reasons

@@ -14,6 +14,7 @@ from phraselens_models import Failure
 MAX_CHARACTERS = 100_000
 MAX_SPANS = 100_000
 WEB_MAX_WORDS = 6
+LOCAL_CHUNK, WEB_CHUNK = 2048, 128
 
 Answers = Mapping[str, Hits | Failure]
 Search = Callable[[Iterable[str]], Answers]
@@ -45,6 +46,18 @@ class Chunk:
     spans: list[tuple[int, int, int, str]] = field(default_factory=list)
     single_words: dict[int, set[str]] = field(default_factory=dict)
     answers: dict[str, Hits | Failure] = field(default_factory=dict)
+
+    def failures(self) -> dict[int, str]:
+        """For each sentence with a failed search, the first reason."""
+        failed = {phrase: answer.reason for phrase, answer in self.answers.items() if isinstance(answer, Failure)}
+        reasons: dict[int, str] = {}
+        if failed:
+            spans = ((number, phrase) for number, _, _, phrase in self.spans)
+            words = ((number, word) for number, found in self.single_words.items() for word in sorted(found))
+            for number, phrase in (*spans, *words):
+                if phrase in failed:
+                    reasons.setdefault(number, f'the search for "{phrase}" failed: {failed[phrase]}')
+        return reasons
 
 
 def chunks_of(sentences: Iterable[Sentence | str], largest: int, first: int = 64) -> Iterator[list[Sentence]]:
@@ -83,7 +96,7 @@ def _problem(sentence: Sentence) -> str | None:
 def _grow(chunk: Chunk, search: Search, rules: SpanRules, remote: bool) -> None:
     phrase_of = Words.query if remote else Words.phrase
     edges = {
-        number: _token_edges(words, sentence.tokens)
+        number: token_edges(words, sentence.tokens)
         for number, (sentence, words) in enumerate(zip(chunk.sentences, chunk.words, strict=True))
         if sentence.tokens is not None
     }
@@ -129,12 +142,19 @@ def _one_word_longer(alive: dict[int, Sequence[int]], empty: set[tuple[int, int]
     return longer
 
 
-def _token_edges(words: Words, tokens: Sequence[tuple[int, int]]) -> tuple[set[int], set[int]]:
+def token_edges(words: Words, tokens: Sequence[tuple[int, int]]) -> tuple[set[int], set[int]]:
     """The words that open a token, and the places just after those that close one."""
-    owners = [token_at(tokens, start) for start in words.starts]
+    owners = [_token_at(tokens, start) for start in words.starts]
     breaks = {place for place in range(1, len(owners)) if owners[place] != owners[place - 1]}
     return breaks | {0}, breaks | {len(owners)}
 
 
-def token_at(tokens: Sequence[tuple[int, int]], offset: int) -> int:
+def widened(start: int, end: int, tokens: Sequence[tuple[int, int]] | None) -> tuple[int, int]:
+    """Offsets moved out to the edges of their tokens, as from U.S to U.S."""
+    if not tokens:
+        return start, end
+    return min(start, tokens[_token_at(tokens, start)][0]), max(end, tokens[_token_at(tokens, end - 1)][1])
+
+
+def _token_at(tokens: Sequence[tuple[int, int]], offset: int) -> int:
     return max(0, bisect_right(tokens, offset, key=lambda token: token[0]) - 1)

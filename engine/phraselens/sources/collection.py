@@ -66,12 +66,13 @@ class Collection:
         return answers
 
     def read(self, image: str) -> Picture | Failure:
-        return self.read_at(self._locations[image])
+        location = self._locations.get(image)
+        return self.read_at(location) if location else Failure(f"{self.name} has no image {image}")
 
     def read_at(self, location: Location) -> Picture | Failure:
         if self.about["folder"]:
             return image_files.read(location)
-        picture = image_files.read(Location(str(self.store.image_path(location.version))))
+        picture = self.store.read_image(location.version)
         return picture if isinstance(picture, Failure) else picture._replace(origin=str(location))
 
     def place(self, image: str) -> Location:

@@ -51,7 +51,7 @@ def index(
         if (old := store.collections().get(name)) and not replace and read_about(old)["path"] != str(root):
             origin = read_about(old)["path"] or "a pack"
             raise UsageError(f"The name {name!r} is taken by {origin}. Use another --name, or --replace.")
-        about = write_index(folder, segmented(), {"path": str(root), "folder": str(scan.folder)})
+        about = write_index(folder, segmented(), {"path": str(root), "folder": str(scan.folder), "tables": scan.tables})
         if not about["images"]:
             cause = f" {scan.problems[0]}." if scan.problems else ""
             raise UsageError(f"Found no captioned image in {path}.{cause} See docs/collections.md for the layouts.")

@@ -31,6 +31,7 @@ class Scan:
     encoding: str = "utf-8"
     layout: str = ""
     problems: list[str] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)
     _located: dict[str, Location | None] = field(default_factory=dict)
 
     @property
@@ -81,6 +82,7 @@ class Scan:
 
     def _listed(self, table: Path, folder: str) -> Iterator[Entry]:
         previous, location = None, None
+        self.tables.append(str(table.absolute()))
         for line, path, caption in read_captions(table, self.column, self.encoding):
             if path != previous:
                 name = posixpath.normpath(posixpath.join(folder, path.removeprefix(self._prefix)))

@@ -1,0 +1,129 @@
+"""Running one search to its end: pages, matching, downloads, and telling no hits from a failure."""
+
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import Any
+
+from phraselens.errors import UsageError
+from phraselens.sources.web.downloads import ImageFetcher
+from phraselens.sources.web.engines import Engine, Hit, Page
+from phraselens.sources.web.http import PoliteSession, Unreachable, WebError
+from phraselens.sources.web.pacing import Brake, Pacer, Stopped
+from phraselens.store import Store
+from phraselens.store.searches import Search
+from phraselens.text import holds_phrase
+from phraselens_models import Failure
+
+MAX_REPLY_BYTES = 8 << 20
+MAX_PAGES = 3
+_FAILURES_BEFORE_A_CHECK = 3
+_FAILED_DOWNLOADS_BEFORE_STOPPING = 10
+_KNOWN_GOOD = "red panda"
+
+
+class Client:
+    def __init__(self, name: str, engine: Engine, store: Store, since: float) -> None:
+        options = engine.options
+        self.name, self.engine, self.brake = name, engine, Brake()
+        self.connections = options.connections or engine.connections
+        downloads = 2 * options.connections if options.connections else engine.downloads
+        self.session = PoliteSession(options.endpoint, options.contact, self.connections + downloads, options.timeout)
+        self.pacer = Pacer(engine.rate if options.rate is None else options.rate, self.brake)
+        self.fetcher = ImageFetcher(downloads, self.session, store, self.brake, since)
+        self.downloads = ThreadPoolExecutor(downloads, thread_name_prefix="download")
+        self.known_good = _KNOWN_GOOD
+        self._failed_searches = self._failed_downloads = 0
+        self._checking, self._checked = threading.Lock(), (0.0, True)
+
+    def search(self, query: str, depth: int) -> Search | Failure:
+        try:
+            try:
+                return self._search(query, depth)
+            except WebError as error:
+                self._count_failure(error)
+                return Failure(str(error))
+        except (Stopped, UsageError) as error:
+            return Failure(str(error))
+
+    def _search(self, query: str, depth: int) -> Search | Failure:
+        matched: list[Hit] = []
+        hits, kept = self._matching_hits(query, matched), dict[str, dict[str, Any]]()
+        while len(kept) < depth and (batch := list(islice(hits, depth - len(kept)))):
+            downloads = [self.downloads.submit(self.fetcher.download, hit) for hit in batch]
+            try:
+                records = [download.result() for download in downloads]  # in rank order, whichever ends first
+            except WebError as error:
+                self._failed_downloads += 1
+                if self._failed_downloads >= _FAILED_DOWNLOADS_BEFORE_STOPPING:
+                    self.brake.pull(f"downloads keep failing: {error}", "Check the network and run again.")
+                return Failure(str(error))
+            self._failed_downloads = 0
+            for record in filter(None, records):
+                kept.setdefault(record["sha256"], record)
+        if matched:
+            self.known_good = query
+        self._failed_searches = 0
+        return Search(query, depth, len(kept) < depth, len(matched), time.time(), list(kept.values()))
+
+    def _matching_hits(self, query: str, matched: list[Hit]) -> Iterator[Hit]:
+        """Hits in rank order, asking for a further page only when it is needed. `matched` collects them."""
+        for number in range(MAX_PAGES):
+            page = self._page(query, number)
+            new = self._new_matches(query, page, matched)
+            if self.engine.has_false_empties and not (new or (matched and page.hits)):
+                page = self._page(query, number)
+                new = self._new_matches(query, page, matched)
+                if not (new or matched or self._service_works()):
+                    raise WebError("even a known-good query gets no hits, so this may be a block", passing=False)
+            matched += new
+            yield from (hit for hit in new if hit.url)
+            if page.is_last or not new:
+                return
+
+    def _new_matches(self, query: str, page: Page, matched: list[Hit]) -> list[Hit]:
+        seen = {hit.url for hit in matched if hit.url}
+        return [
+            hit
+            for hit in page.hits
+            if hit.url not in seen
+            and (self.engine.enforces_quotes or holds_phrase(hit.title, query) or holds_phrase(hit.description, query))
+        ]
+
+    def _page(self, query: str, number: int, retries: int = 2) -> Page:
+        url = self.engine.request(query, number)
+
+        def ask() -> Page:
+            reply = self.session.fetch(url, MAX_REPLY_BYTES, self.engine.block_redirects)
+            try:
+                return self.engine.parse(reply)
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+                raise WebError("the reply has an unknown shape", passing=False) from error
+
+        return self.pacer.call(ask, retries)
+
+    def _service_works(self) -> bool:
+        """Whether a known-good query gets hits now. Threads that ask together share one check."""
+        asked_at = time.monotonic()
+        with self._checking:
+            if self._checked[0] < asked_at:
+                started_at, query = time.monotonic(), self.known_good
+                self._checked = (started_at, bool(self._new_matches(query, self._page(query, 0, retries=1), [])))
+            return self._checked[1]
+
+    def _count_failure(self, error: WebError) -> None:
+        if isinstance(error, Unreachable):
+            self.brake.pull(str(error), "Check the network, the proxy variables and --endpoint, or use --offline.")
+        self._failed_searches += 1
+        if self._failed_searches < _FAILURES_BEFORE_A_CHECK:
+            return
+        try:  # a few bad queries must not bar the way to the good ones behind them
+            works = self._service_works() or not self.engine.has_false_empties
+        except WebError:
+            works = False
+        if works:
+            self._failed_searches = 0
+        else:
+            self.brake.pull(f"{self.name} keeps failing ({error})", self.engine.advice)
