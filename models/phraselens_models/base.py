@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -30,6 +31,7 @@ class NeuralModel(ABC):
     def __init__(self, name: str, origin: str, runtime: Runtime | None, shelf: Shelf | None) -> None:
         self.name, self.origin = name, origin
         self.runtime, self.shelf = runtime or Runtime(), shelf or Shelf()
+        self.startup_seconds = 0.0
         if self.runtime.device not in ("auto", "cpu"):
             _ = self.resolved  # a missing device is an error even when everything is stored
 
@@ -89,7 +91,10 @@ class NeuralModel(ABC):
     def rows(self, pictures: Iterable[Picture]) -> Iterator[Row]:
         images = (picture.data for picture in pictures)
         if (first := next(images, None)) is not None:
-            yield from self.runner.run(chain([first], images))
+            started = time.perf_counter()
+            runner = self.runner
+            self.startup_seconds += time.perf_counter() - started
+            yield from runner.run(chain([first], images))
 
 
 class NeuralLabeler(NeuralModel):

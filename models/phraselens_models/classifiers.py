@@ -194,7 +194,7 @@ class TorchvisionClassifier(Classifier):
 
     @cached_property
     def outputs(self) -> list[Label]:
-        return tables.imagenet_classes(tables.imagenet_ids(1000) or [])
+        return tables.default_classes()
 
     def create(self) -> nn.Module:
         import torchvision

@@ -73,6 +73,11 @@ def imagenet_classes(ids: Sequence[str]) -> list[Label]:
     return unique_names([Label(lemmas.get(class_id, [class_id])[0], class_id) for class_id in ids])
 
 
+def default_classes() -> list[Label]:
+    """ImageNet-1k's classes, which the default model has."""
+    return imagenet_classes(_timm_table("imagenet_synsets.txt"))
+
+
 def unique_names(classes: Sequence[Label]) -> list[Label]:
     """Classes that share a name, like the two cranes, get their id after it."""
     uses = Counter(label.name for label in classes)

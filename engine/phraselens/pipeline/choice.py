@@ -8,7 +8,7 @@ import numpy as np
 
 from phraselens.errors import PhraselensError, UsageError
 from phraselens.pipeline.gathering import Gathered
-from phraselens.pipeline.spans import token_at
+from phraselens.pipeline.spans import widened
 from phraselens.records import Concept, Result
 from phraselens.scoring.evidence import Scores
 from phraselens.scoring.rounding import rounded
@@ -47,9 +47,7 @@ def choose(gathered: Gathered, scores: Scores | None, choice: Choice, labels_of:
     def concept(span: int, explained: bool) -> Concept:
         number, first, length, phrase = gathered.spans[span]
         words, tokens, images = chunk.words[number], chunk.sentences[number].tokens, gathered.hits[phrase].images
-        start, end = words.starts[first], words.ends[first + length - 1]
-        if tokens:
-            start, end = min(start, tokens[token_at(tokens, start)][0]), max(end, tokens[token_at(tokens, end - 1)][1])
+        start, end = widened(words.starts[first], words.ends[first + length - 1], tokens)
         for image in unlabelled.keys() & images if unlabelled else ():
             failures.setdefault(number, unlabelled[image])
         shown = {name: part[span] for name, part in parts.items()} if explained else {}

@@ -1,5 +1,6 @@
 """The main job: sentences in, concept expressions out."""
 
+import copy
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -11,7 +12,7 @@ from phraselens.models import open_embedder, open_labeler
 from phraselens.pipeline.choice import Choice, choose
 from phraselens.pipeline.gathering import Gathered, Gatherer
 from phraselens.pipeline.inference import Inference, embedding_inference, label_inference
-from phraselens.pipeline.spans import SpanRules, chunks_of
+from phraselens.pipeline.spans import LOCAL_CHUNK, WEB_CHUNK, SpanRules, chunks_of
 from phraselens.records import Result, Results, Sentence
 from phraselens.scoring.evidence import Scorer
 from phraselens.scoring.registry import make_scorer
@@ -22,7 +23,6 @@ from phraselens_models import Embedder, Label, Labeler, Runtime
 from phraselens_models.tables import NOISY_LABELS, noisy_names
 
 log = logging.getLogger("phraselens")
-LOCAL_CHUNK, WEB_CHUNK = 2048, 128
 
 
 class Extractor:
@@ -60,6 +60,12 @@ class Extractor:
     ) -> Result:
         """The result for one sentence."""
         return self.extract([text], top=top, min_score=min_score, explain=explain)[0]
+
+    def with_scorer(self, scorer: Scorer | str) -> "Extractor":
+        """The same source and loaded models under another scorer."""
+        other = copy.copy(self)
+        other.scorer = make_scorer(scorer) if isinstance(scorer, str) else scorer
+        return other
 
     def extract(
         self,

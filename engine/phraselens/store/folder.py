@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ import platformdirs
 
 from phraselens.errors import UsageError
 from phraselens.store.database import FILENAME, Database
+from phraselens_models import Failure, Picture
 from phraselens_models.files import whole_file
 from phraselens_models.weights import Shelf, sha256_of
 
@@ -85,6 +87,12 @@ class Store:
         paths = [folder / "images" / sha256[:2] / sha256 for folder in self.folders]
         return next((path for path in paths[1:] if path.exists()), paths[0])
 
+    def read_image(self, sha256: str) -> Picture | Failure:
+        with suppress(OSError):
+            if is_sha256(sha256):
+                return Picture(self.image_path(sha256).read_bytes())
+        return Failure(f"the image {sha256} is missing from the store; unpack it again, or fetch it with --refresh")
+
     def add_image(self, data: bytes) -> str:
         sha256 = hashlib.sha256(data).hexdigest()
         path = self.image_path(sha256)
@@ -94,6 +102,12 @@ class Store:
             with whole_file(path) as file:
                 file.write(data)
         return sha256
+
+    def downloads_of(self, source: str) -> list[Path]:
+        """The images of a web source's stored searches."""
+        query = "SELECT DISTINCT json_extract(value, '$.sha256') FROM searches, json_each(hits) WHERE source = ?"
+        images = {image for layer in self.layers for (image,) in layer.rows(query, [source])}
+        return [self.image_path(image) for image in sorted(images)]
 
     def collections(self) -> dict[str, Path]:
         """Each collection's name and the folder of its current index."""

@@ -1,0 +1,155 @@
+"""Writing a pack: one file that carries a source and its models across an air gap."""
+
+import base64
+import hashlib
+import json
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from phraselens.defaults import CLIP_MODEL, MODEL
+from phraselens.errors import PhraselensError, UsageError
+from phraselens.models import open_embedder, open_labeler
+from phraselens.pipeline.inference import read_checked
+from phraselens.sources.base import WEB_SOURCES
+from phraselens.sources.collection import Collection
+from phraselens.sources.registry import open_collection
+from phraselens.store.folder import Store, StrPath
+from phraselens.store.pack_format import MANIFEST, MAX_PACK_BYTES, MAX_PACK_MEMBERS, PACK_VERSION, PackReport
+from phraselens_models import Failure, Picture
+from phraselens_models.base import NeuralModel
+from phraselens_models.files import whole_file
+from phraselens_models.weights import folder_name
+
+Readers = dict[str, Callable[[], Picture | Failure]]
+
+
+def pack(
+    file: StrPath,
+    source: str,
+    *,
+    models: Sequence[str] = (MODEL,),
+    clip_models: Sequence[str] = (CLIP_MODEL,),
+    endpoint: str | None = None,
+    store: Store | StrPath | None = None,
+    offline: bool = False,
+) -> PackReport:
+    """Write a source's searches or captions, images, labels and embeddings, and the weights of the models named."""
+    store, path = Store.of(store), Path(file)
+    if path.exists() and not _is_pack(path):
+        raise UsageError(f"{path} exists and is not a pack. Choose another name.")
+    collection = None if source in WEB_SOURCES else open_collection(source, store)
+    with whole_file(path) as output, zipfile.ZipFile(output, "w") as archive:
+        writer = _Writer(archive)
+        readers, searches, captions = (
+            _add_collection(writer, collection) if collection else _add_searches(writer, source, endpoint, store)
+        )
+        zero_shot = clip_models[0] if clip_models else CLIP_MODEL
+        opened = [
+            *(open_labeler(name, store, clip_model=zero_shot, offline=offline) for name in models),
+            *(open_embedder(name, store, offline=offline) for name in clip_models),
+        ]
+        names = list(dict.fromkeys(_add_model(writer, model) for model in opened if isinstance(model, NeuralModel)))
+        for image, read in readers.items():
+            if isinstance(picture := read_checked(lambda _, read=read: read(), image), Failure):  # type: ignore[misc]
+                raise PhraselensError(f"Cannot pack {source}: {picture.reason}.")
+            writer.add(f"images/{image}", [picture.data])
+        labels, embeddings, _ = (
+            writer.add_rows(table, _outcomes(store, table, readers))
+            for table in ("labels", "embeddings", "undecodable")
+        )
+        report = PackReport(source, searches, captions, len(readers), labels, embeddings, names, writer.size)
+        manifest = {"format": PACK_VERSION, "contents": asdict(report), "files": writer.files}
+        archive.writestr(MANIFEST, json.dumps(manifest))
+    return report
+
+
+class _Writer:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive, self.size = archive, 0
+        self.files: dict[str, tuple[str, int]] = {}
+
+    def add(self, name: str, pieces: Iterable[bytes]) -> None:
+        digest, size = hashlib.sha256(), 0
+        with self.archive.open(name, "w", force_zip64=True) as member:
+            for piece in pieces:
+                digest.update(piece)
+                size += member.write(piece)
+        self.files[name] = (digest.hexdigest(), size)
+        self.size += size
+        if self.size > MAX_PACK_BYTES or len(self.files) > MAX_PACK_MEMBERS:
+            raise UsageError(f"A pack holds at most 1 TiB and {MAX_PACK_MEMBERS:,} files. Split the source.")
+
+    def add_rows(self, table: str, rows: Iterable[Sequence[Any]]) -> int:
+        count = 0
+
+        def lines() -> Iterator[bytes]:
+            nonlocal count
+            for row in rows:
+                count += 1
+                yield json.dumps(row).encode() + b"\n"
+
+        self.add(f"{table}.jsonl", lines())
+        return count
+
+
+def _add_collection(writer: _Writer, collection: Collection) -> tuple[Readers, int, int]:
+    readers: Readers = {}
+    prefix = f"{collection.about['folder']}/" if collection.about["folder"] else ""
+
+    def names() -> Iterator[tuple[str, str]]:
+        for location, identity in collection.identified():
+            if isinstance(identity, Failure):
+                raise PhraselensError(f"Cannot pack {collection.name}: {identity.reason}.")
+            if isinstance(identity, str):
+                readers[identity] = partial(collection.read_at, location)
+            yield str(location).removeprefix(prefix), identity if isinstance(identity, str) else ""
+
+    writer.add_rows("image_names", names())
+    return readers, 0, writer.add_rows("captions", collection.captions())
+
+
+def _add_searches(writer: _Writer, source: str, endpoint: str | None, store: Store) -> tuple[Readers, int, int]:
+    readers: Readers = {}
+
+    def searches() -> Iterator[list[Any]]:
+        query = "SELECT scope, query, depth, exhausted, matches, fetched_at, hits FROM searches WHERE source = ?"
+        for *fields, text in (row for layer in store.layers for row in layer.scan(query, [source])):
+            if endpoint and not f"{endpoint.rstrip('/')}/".startswith(f"{fields[0].partition(' ')[0]}/"):
+                continue
+            for hit in (hits := json.loads(text)):
+                readers[hit["sha256"]] = partial(store.read_image, hit["sha256"])
+            yield [*fields, hits]
+
+    if not (count := writer.add_rows("searches", searches())):
+        raise UsageError(f"{store.path} holds no {source} search. Run `phraselens fetch` first.")
+    return readers, count, 0
+
+
+def _add_model(writer: _Writer, model: NeuralModel) -> str:
+    """A model from a folder is known by that folder's name on the other side."""
+    name = Path(model.origin).resolve().name if Path(model.origin).is_dir() else model.origin
+    for path in model.files:
+        if (member := f"models/{folder_name(name)}/{path.name}") not in writer.files:
+            with path.open("rb") as file:
+                writer.add(member, iter(partial(file.read, 1 << 20), b""))
+        elif writer.files[member][0] != model.shelf.digest(path):
+            raise UsageError(f"Two different models are called {name}. Rename one of the folders.")
+    return name
+
+
+def _outcomes(store: Store, table: str, images: Readers) -> Iterator[list[Any]]:
+    for layer in store.layers:
+        for key, image, *values in layer.scan(f"SELECT * FROM {table}"):
+            if image.hex() in images:
+                yield [key, image.hex(), *(base64.b64encode(v).decode() if isinstance(v, bytes) else v for v in values)]
+
+
+def _is_pack(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return {MANIFEST, "labels.jsonl"} <= set(archive.namelist())
