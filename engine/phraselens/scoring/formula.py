@@ -22,9 +22,7 @@ def score(
     import torch
 
     scorer = PaperScorer(images, weights)
-    if classes is None:
-        classes = tables.imagenet_classes(tables.imagenet_ids(1000) or [])
-    noisy = tables.noisy_names(noisy_labels, classes)
+    noisy = tables.noisy_names(noisy_labels, tables.default_classes() if classes is None else classes)
     numbers: dict[str | None, int] = defaultdict(count(1).__next__, {None: 0})
     if any(len(labels) > images for labels in label_lists):
         raise UsageError(f"A list has more than {images} labels. Raise --images.")

@@ -1,0 +1,1 @@
+"""Measuring answers: against gold spans, against another labeler, and over a corpus."""
