@@ -1,0 +1,5 @@
+"""`python -m phraselens`."""
+
+from phraselens.cli import main
+
+main()

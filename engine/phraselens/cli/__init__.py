@@ -1,0 +1,54 @@
+"""The command line: one module a command, each a thin wrapper of the Python API.
+
+Commands import the engine inside their bodies, which keeps `--help` quick.
+"""
+
+from typing import Annotated
+
+import typer
+
+from phraselens import __version__
+from phraselens.cli import compare, evaluate, extract, fetch, index, info, label, merge, pack, report, score, terms
+from phraselens.cli.groups import with_groups
+from phraselens.cli.process import Run, run_process
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+COMMANDS = (
+    extract.extract,
+    index.index,
+    label.label,
+    score.score,
+    fetch.fetch,
+    pack.pack,
+    pack.unpack,
+    evaluate.evaluate,
+    compare.compare,
+    terms.terms,
+    report.report,
+    merge.merge,
+    info.info,
+)
+for command in COMMANDS:
+    app.command()(with_groups(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"phraselens {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def phraselens(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")] = False,
+) -> None:
+    """Find the words of a sentence that name one thing, by looking at pictures.
+
+    Try: phraselens extract "A tabby cat sleeps by my coffee cup." --source sample
+    """
+    Run.debug = debug
+
+
+def main() -> None:
+    run_process(lambda: app(prog_name="phraselens"))

@@ -1,0 +1,53 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from phraselens.cli import options as o
+from phraselens.errors import UsageError
+
+
+def compare(
+    *,
+    paths: Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Images, or folders of them.")] = None,
+    models: o.ModelNames = None,
+    source: Annotated[str | None, Option(metavar="NAME", help="With -i, compare whole runs on this source.")] = None,
+    scorer: o.ScorerName = "paper",
+    disagreements: Annotated[bool, Option("--disagreements", help="List where the labelers differ.")] = False,
+    given: o.Input,
+    out: o.Output,
+    method: o.Method,
+) -> None:
+    """Put labelers side by side, each against the first.
+
+    Formats: table, json, jsonl, html.
+    """
+    import phraselens
+    from phraselens.cli.reporting import Watch, incomplete
+    from phraselens.evaluation.comparison import LabelComparison, RunComparison
+    from phraselens.output import pages
+    from phraselens.output.formats import write_rows
+
+    if bool(paths) == bool(source or given.files) or not (paths or (source and given.files)):
+        raise UsageError("Give either images and folders, or -i SENTENCES with --source.")
+    form, names, store = out.choose("table", "json", "jsonl", "html"), models or [], method.storage.opened
+    comparison: LabelComparison | RunComparison
+    with out.open([*(given.files or ()), *o.model_inputs(*names)]) as destination:
+        with Watch("images" if paths else "sentences") as watch:
+            if source:
+                extractors = {name: method.extractor(source, name, scorer, given.encoding) for name in names}
+                comparison = phraselens.compare_runs(given.sentences(), extractors, watch.advance)
+            else:
+                labelers = {name: method.hardware.labeler(name, store, given.encoding) for name in names}
+                noisy = o.parse_noisy(method.scoring.noisy_labels)
+                comparison = phraselens.compare_labelers(
+                    paths or [], labelers, noisy_labels=noisy, store=store, progress=watch.advance
+                )
+        if form != "html":
+            write_rows(comparison.disagreements() if disagreements else comparison.rows, form, destination)
+        elif isinstance(comparison, LabelComparison):
+            destination.write(pages.label_comparison_page(comparison).html)
+        else:
+            destination.write(pages.run_comparison_page(comparison, extractors).html)
+    if problems := comparison.problems:
+        incomplete(f"{len(problems):,} were left out for a problem. The first: {problems[0]}.")

@@ -1,0 +1,49 @@
+"""Lets a command take a dataclass of options as one parameter, so that shared options are written once."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+import typer
+
+from phraselens.cli.process import Run, run_command
+
+_DEBUG = inspect.Parameter(
+    "debug",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")],
+)
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, with each dataclass parameter replaced by that class's fields."""
+    parameters = [*_flattened(command), _DEBUG]
+
+    @functools.wraps(command)
+    def wrapper(debug: bool, **values: Any) -> None:
+        Run.debug |= debug
+        run_command(lambda: _call(command, values))
+
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper
+
+
+def _flattened(target: Callable[..., Any]) -> Iterator[inspect.Parameter]:
+    for parameter in inspect.signature(target).parameters.values():
+        if _is_group(parameter):
+            yield from _flattened(parameter.annotation)
+        else:
+            yield parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+
+
+def _call(target: Callable[..., Any], values: dict[str, Any]) -> Any:
+    parameters = inspect.signature(target).parameters.items()
+    return target(**{name: _call(p.annotation, values) if _is_group(p) else values[name] for name, p in parameters})
+
+
+def _is_group(parameter: inspect.Parameter) -> bool:
+    return dataclasses.is_dataclass(parameter.annotation)

@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from phraselens.cli import options as o
+from phraselens.errors import UsageError
+
+
+def merge(
+    *,
+    outputs: Annotated[list[Path] | None, Argument(metavar="[OUTPUT]...", help="The output of every shard.")] = None,
+    from_stores: Annotated[
+        list[Path] | None,
+        Option(
+            "--from-store", metavar="DIR", help="Repeatable: a shard's store, or a folder of them, to add to --store."
+        ),
+    ] = None,
+    out: o.Output,
+    storage: o.Storage,
+) -> None:
+    """Join the outputs and stores of --shard runs."""
+    import phraselens
+    from phraselens.cli.reporting import Watch
+    from phraselens.output.formats import write_rows
+
+    if not (outputs or from_stores):
+        raise UsageError("Give the shards' outputs, --from-store, or both.")
+    form = out.choose("jsonl", "json")
+    with out.open(outputs or ()) as destination, Watch("lines") as watch:
+        store = storage.opened if from_stores else None
+        lines = phraselens.merge(outputs or (), from_stores=from_stores or (), store=store)
+        write_rows(watch.over(lines, lambda line: line.get("reason") or line.get("error")), form, destination)
+    watch.finish()

@@ -1,0 +1,256 @@
+"""The groups of options that commands share, each able to open what it describes."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from phraselens.cli.process import Run
+from phraselens.defaults import CLIP_MODEL, MODEL
+from phraselens.errors import UsageError
+
+if TYPE_CHECKING:
+    from phraselens import Extractor, Label, Labeler, Runtime, Scorer, Sentence, SpanRules, Store
+    from phraselens.output.destination import Destination
+    from phraselens.sources.collection import Collection
+    from phraselens.sources.web.source import WebSource
+
+_SOURCES = "sample, a name given to index, or a web source: bing, commons, searxng, google."
+_MODELS = "a timm name, torchvision:NAME or a folder (each also with +broad), clip:VOCABULARY or watson:PATH."
+Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, or - for standard input.")]
+SourceName = Annotated[str, Option("--source", metavar="NAME", help=f"Where images come from: {_SOURCES}")]
+ModelName = Annotated[str, Option("--model", metavar="NAME", help=f"The labeler: {_MODELS}")]
+ModelNames = Annotated[list[str] | None, Option("--model", metavar="NAME", help=f"Repeatable: {_MODELS}")]
+ScorerName = Annotated[str, Option("--scorer", metavar="NAME", help="paper, clip, fused or npmi.")]
+ScorerNames = Annotated[list[str] | None, Option("--scorer", metavar="NAME", help="Repeatable: paper, clip or fused.")]
+Images = Annotated[int | None, Option(metavar="N", help="Images a span: 5, and 20 for fused, by default.")]
+Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of text files without a byte-order mark.")]
+Offline = Annotated[bool, Option("--offline", help="Open no socket. HF_HUB_OFFLINE=1 does the same.")]
+ShardSpec = Annotated[str | None, Option("--shard", metavar="I/N", help="Do part I (from 0) of N; see merge.")]
+Top = Annotated[str, Option(metavar="K|all", help="How many spans a sentence, without overlaps.")]
+MinScore = Annotated[float | None, Option(metavar="X", help="Leave out spans that score less.")]
+NoisyLabels = Annotated[str | None, Option(metavar="A,B", help="Labels or WordNet ids to penalise; '' for none.")]
+
+
+def parse_top(top: str) -> int | None:
+    if top != "all" and not (top.isascii() and top.isdigit()):
+        raise UsageError("--top takes a number from 1, or `all`.")
+    return None if top == "all" else int(top)
+
+
+def parse_noisy(labels: str | None) -> Sequence[str]:
+    from phraselens_models.tables import NOISY_LABELS
+
+    return NOISY_LABELS if labels is None else [name.strip() for name in labels.split(",") if name.strip()]
+
+
+def model_inputs(*names: str | None) -> list[Path]:
+    """The user's files that these model names read."""
+    paths = [Path(name.partition(":")[2]) for name in names if name and name.startswith(("clip:", "watson:"))]
+    return [file for path in paths for file in (path.rglob("*.json") if path.is_dir() else [path])]
+
+
+@dataclass
+class Storage:
+    store: Annotated[
+        Path | None, Option(metavar="DIR", envvar="PHRASELENS_STORE", help="The store; by default in your data folder.")
+    ] = None
+    base_store: Annotated[Path | None, Option(metavar="DIR", help="A store to read without locks and not write.")] = (
+        None
+    )
+
+    @cached_property
+    def opened(self) -> "Store":
+        from phraselens import Store
+
+        return Run.cleanup.enter_context(Store(self.store, self.base_store))
+
+
+@dataclass
+class Output:
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write here; the file appears only when whole.")
+    ] = None
+    form: Annotated[
+        str | None, Option("--format", metavar="NAME", help="By default from -o's suffix, or a table on a terminal.")
+    ] = None
+
+    def choose(self, *forms: str) -> str:
+        """The format to write. The first of `forms` is the default off a terminal."""
+        if self.form:
+            if self.form not in forms:
+                raise UsageError(f"Unknown --format {self.form!r}. Here, use {', '.join(forms)}.")
+            return self.form
+        if self.output is None or str(self.output) == "-":
+            return "table" if sys.stdout.isatty() and "table" in forms else forms[0]
+        suffix = Path(self.output.name.lower().removesuffix(".gz")).suffix[1:]
+        return suffix if suffix in forms and (suffix != "json" or forms[0] != "jsonl") else forms[0]
+
+    def open(self, inputs: Iterable[Path | str] = ()) -> AbstractContextManager["Destination"]:
+        from phraselens.output.destination import open_destination
+
+        return open_destination(self.output, inputs)
+
+
+@dataclass
+class Input:
+    files: Annotated[
+        list[Path] | None, Option("--input", "-i", metavar="FILE", help="Repeatable: a file of sentences, or -.")
+    ] = None
+    input_format: Annotated[
+        str | None, Option(metavar="NAME", help="text, jsonl, csv, tsv, parquet or conll; by default from the suffix.")
+    ] = None
+    text_column: Annotated[str | None, Option(metavar="NAME", help="By default text, sentence or caption.")] = None
+    id_column: Annotated[str | None, Option(metavar="NAME", help="By default id, else the line number.")] = None
+    split_sentences: Annotated[bool, Option("--split-sentences", help="Take each record for prose.")] = False
+    encoding: Encoding = "utf-8"
+
+    def sentences(self, texts: Sequence[str] | None = None) -> Iterator["Sentence"]:
+        from phraselens import Sentence, read_sentences
+        from phraselens.inputs.sentences import split_records
+
+        if texts == ["-"] and not self.files:
+            texts, self.files = None, [Path("-")]
+        if bool(texts) == bool(self.files):
+            raise UsageError("Give sentences either as arguments or with -i FILE (-i - reads standard input).")
+        if texts:
+            given = (Sentence(text, number) for number, text in enumerate(texts, 1) if text.strip())
+            return split_records(given) if self.split_sentences else given
+        columns = {"text_column": self.text_column, "id_column": self.id_column, "form": self.input_format}
+        return read_sentences(*self.files or (), encoding=self.encoding, split=self.split_sentences, **columns)
+
+    def estimated_count(self) -> int | None:
+        """How many sentences to expect, where counting lines tells."""
+        files = self.files or []
+        by_line = all(path.is_file() and path.suffix in (".txt", ".jsonl", ".csv", ".tsv") for path in files)
+        if not by_line or self.split_sentences or self.input_format or sum(p.stat().st_size for p in files) > 1 << 30:
+            return None
+        count = 0
+        for path in files:
+            with path.open("rb") as file:
+                count += sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
+        return count
+
+
+@dataclass
+class Spans:
+    min_words: Annotated[int, Option(metavar="N", help="The shortest span.")] = 2
+    max_words: Annotated[int | None, Option(metavar="N", help="The longest: no limit locally, 6 on the web.")] = None
+    exhaustive: Annotated[bool, Option("--exhaustive", help="Also search spans that hold a phrase without hits.")] = (
+        False
+    )
+
+    def rules(self) -> "SpanRules":
+        from phraselens import SpanRules
+
+        return SpanRules(**asdict(self))
+
+
+@dataclass
+class Scoring:
+    images: Images = None
+    weights: Annotated[str | None, Option(metavar="A,B,C", help="Of x1, x2 and x3; by default 0.5,0.1,0.4.")] = None
+    noisy_labels: NoisyLabels = None
+
+    def scorer(self, name: str) -> "Scorer":
+        from phraselens.scoring.registry import make_scorer
+
+        try:
+            weights = None if self.weights is None else [float(weight) for weight in self.weights.split(",")]
+        except ValueError:
+            weights = []
+        return make_scorer(name, self.images, weights)
+
+
+@dataclass
+class Web:
+    endpoint: Annotated[str | None, Option(metavar="URL", help="Replaces the web service's origin.")] = None
+    engines: Annotated[str | None, Option(metavar="A,B", help="The engines that SearXNG is to ask.")] = None
+    contact: Annotated[
+        str | None, Option(metavar="EMAIL", envvar="PHRASELENS_CONTACT", help="Sent in the User-Agent.")
+    ] = None
+    rate: Annotated[float | None, Option(metavar="N", help="Search requests a second; 0 lifts the limit.")] = None
+    connections: Annotated[
+        int | None, Option(metavar="N", min=1, help="Searches at a time, and twice the downloads.")
+    ] = None
+    timeout: Annotated[float, Option(metavar="SECONDS", help="The deadline of each whole transfer.")] = 30
+    refresh: Annotated[bool, Option("--refresh", help="Search again; an answer is replaced only on success.")] = False
+    max_queries: Annotated[int | None, Option(metavar="N", help="Stop after N new queries.")] = None
+
+    def open(self, name: str, store: "Store", offline: bool) -> "Collection | WebSource":
+        from phraselens import WebOptions, open_source
+
+        return open_source(name, store, web=WebOptions(**asdict(self)), offline=offline)
+
+
+@dataclass
+class Hardware:
+    clip_model: Annotated[
+        str, Option(metavar="NAME", help="An open_clip hub repository, ARCHITECTURE:PRETRAINED or a folder.")
+    ] = CLIP_MODEL
+    device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")] = "auto"
+    precision: Annotated[str, Option(metavar="NAME", help="auto, fp32, bf16, fp16 or int8.")] = "auto"
+    batch_size: Annotated[int | None, Option(metavar="N", help="Images a batch; by default to suit the device.")] = None
+    workers: Annotated[int | None, Option(metavar="N", help="Inference or decoding threads; one a core.")] = None
+    compile: Annotated[bool, Option("--compile", help="Use torch.compile, with CUDA graphs on a GPU.")] = False
+    gpu_decode: Annotated[bool, Option("--gpu-decode", help="Decode and resize JPEG files on the GPU.")] = False
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run the models on this Ray cluster.")] = None
+    offline: Offline = False
+
+    def runtime(self) -> "Runtime":
+        from phraselens import Runtime
+
+        if self.offline:
+            os.environ["HF_HUB_OFFLINE"] = "1"  # for libraries that would look for tokenizers themselves
+        return Runtime(**{name: value for name, value in asdict(self).items() if name not in ("clip_model", "offline")})
+
+    def labeler(self, name: str, store: "Store", encoding: str = "utf-8") -> "Labeler":
+        from phraselens import open_labeler
+
+        options: dict[str, Any] = {"runtime": self.runtime(), "offline": self.offline, "encoding": encoding}
+        return open_labeler(name, store, clip_model=self.clip_model, **options)
+
+
+@dataclass
+class Method:
+    """Everything that an Extractor is made from, but its source, labeler and scorer."""
+
+    spans: Spans
+    scoring: Scoring
+    web: Web
+    hardware: Hardware
+    storage: Storage
+
+    def extractor(self, source: str, model: str = MODEL, scorer: str = "paper", encoding: str = "utf-8") -> "Extractor":
+        from phraselens import Extractor
+
+        rules, chosen, store, hardware = (
+            self.spans.rules(),
+            self.scoring.scorer(scorer),
+            self.storage.opened,
+            self.hardware,
+        )
+        return Extractor(
+            self.web.open(source, store, hardware.offline),
+            scorer=chosen,
+            model=hardware.labeler(model, store, encoding),
+            clip_model=hardware.clip_model,
+            rules=rules,
+            noisy_labels=parse_noisy(self.scoring.noisy_labels),
+            store=store,
+            runtime=hardware.runtime(),
+            offline=hardware.offline,
+        )
+
+
+def classes_of(model: str | None, storage: Storage, offline: bool, encoding: str) -> "Sequence[Label] | None":
+    """The classes behind printed labels. None stands for the default model's, which need no download."""
+    if model in (None, MODEL):
+        return None
+    return getattr(Hardware(offline=offline).labeler(str(model), storage.opened, encoding), "classes", ())

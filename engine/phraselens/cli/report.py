@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from phraselens.cli import options as o
+
+
+def report(
+    *,
+    file: Annotated[Path, Argument(metavar="RESULTS", help="The output of extract, best with --explain, or -.")],
+    source: o.SourceName,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML file to write.")],
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="The labeler, if its classes are not ImageNet-1k.")
+    ] = None,
+    noisy_labels: o.NoisyLabels = None,
+    encoding: o.Encoding = "utf-8",
+    offline: o.Offline = False,
+    storage: o.Storage,
+) -> None:
+    """Show the evidence as one self-contained HTML page."""
+    import phraselens
+    from phraselens.cli.reporting import incomplete
+
+    classes, noisy = o.classes_of(model, storage, offline, encoding), o.parse_noisy(noisy_labels)
+    with o.Output(output).open([file]) as destination:
+        results = phraselens.read_results(file, encoding)
+        page = phraselens.report(results, source, noisy_labels=noisy, classes=classes, store=storage.opened)
+        destination.write(page.html)
+    if page.missing_images:
+        incomplete(f"{page.missing_images:,} images are not in {source}. Give the --source and --store of the run.")

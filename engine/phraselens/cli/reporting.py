@@ -1,0 +1,41 @@
+"""Watching a run: progress on the way, and the exit status at the end."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import typer
+
+from phraselens.cli.process import INCOMPLETE
+from phraselens.output.terminal import Progress, say
+
+if TYPE_CHECKING:
+    from phraselens import Extractor
+
+T = TypeVar("T")
+
+
+class Watch(Progress):
+    """Counts the items that pass, and those among them with a problem."""
+
+    problems = 0
+    first_problem = ""
+
+    def over(self, items: Iterable[T], problem_of: Callable[[T], Any]) -> Iterator[T]:
+        for item in items:
+            if problem := problem_of(item):
+                self.first_problem = self.first_problem or str(problem)
+                self.problems += 1
+            self.advance()
+            yield item
+
+    def follow(self, extractor: "Extractor") -> None:
+        extractor.labels.on_computed = extractor.embeddings.on_computed = self.note_image
+
+    def finish(self) -> None:
+        if self.problems:
+            incomplete(f"{self.problems:,} of {self.done:,} {self.unit} had a problem. The first: {self.first_problem}")
+
+
+def incomplete(message: str) -> None:
+    say(message)
+    raise typer.Exit(INCOMPLETE)

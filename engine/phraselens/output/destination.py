@@ -1,0 +1,68 @@
+"""Where output goes: standard output, or a file that appears only when it is whole."""
+
+import glob
+import gzip
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from phraselens.errors import UsageError
+from phraselens.output.terminal import clear_progress, printable
+from phraselens_models.decoding import IMAGE_SUFFIXES
+from phraselens_models.files import whole_file
+
+_NEVER_WRITTEN = (*IMAGE_SUFFIXES, ".tar", ".parquet", ".sqlite", ".safetensors")
+
+
+class Destination:
+    def __init__(self, file: Any) -> None:
+        self.file, self.is_terminal = file, file.isatty()
+
+    def write(self, text: str) -> None:
+        # In JSON, the escape of a lone surrogate is the right way to write it.
+        self.write_bytes(text.encode(errors="backslashreplace"))
+
+    def write_bytes(self, data: bytes) -> None:
+        if self.is_terminal:
+            clear_progress()
+            self.file.write(printable(data.decode()).encode())
+            self.file.flush()
+        else:
+            self.file.write(data)
+
+
+@contextmanager
+def open_destination(path: Path | None, inputs: Iterable[Path | str] = ()) -> Iterator[Destination]:
+    with ExitStack() as stack:
+        file: Any
+        if path is None or str(path) in ("-", "/dev/stdout"):
+            file = sys.stdout.buffer
+        elif path.exists() and not (path.is_file() or path.is_dir()):  # a pipe or a device
+            file = stack.enter_context(path.open("wb"))
+        else:
+            target = _checked(path, inputs)
+            for leftover in target.parent.glob(f".{glob.escape(target.name)}.????????.partial"):  # of a killed run
+                leftover.unlink(missing_ok=True)
+            file = stack.enter_context(whole_file(target))
+            if path.suffix.lower() == ".gz":
+                file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        yield Destination(file)
+        file.flush()
+
+
+def _checked(path: Path, inputs: Iterable[Path | str]) -> Path:
+    target = path.resolve()
+    if target.is_dir() or not target.parent.is_dir():
+        raise UsageError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
+    if path.name.lower().endswith(_NEVER_WRITTEN):
+        raise UsageError(f"-o writes text, not {path.suffix} files. Choose another name.")
+    if target.exists():
+        status = target.stat()
+        for source in inputs:
+            with suppress(OSError):
+                if os.path.samestat(status, os.fstat(0) if str(source) == "-" else Path(source).stat()):
+                    raise UsageError(f"-o {path} would replace an input. Choose another name.")
+    return target

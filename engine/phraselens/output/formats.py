@@ -1,0 +1,147 @@
+"""Rows and results as text."""
+
+import csv
+import dataclasses
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+import orjson
+
+from phraselens.output.destination import Destination
+from phraselens.output.terminal import clear_progress, printable
+from phraselens.records import Result
+from phraselens.text import segment
+from phraselens_models.streams import batched
+
+Row = Mapping[str, Any]
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+_TABLE_ROWS = 50
+_CONCEPT_COLUMNS = ("concept", "start", "end", "score", "labels")
+
+
+def as_json(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:  # it takes neither lone surrogates nor very large integers
+        return json.dumps(value, separators=(",", ":"), default=dataclasses.asdict).encode()
+
+
+def write_rows(rows: Iterable[Row], form: str, out: Destination) -> None:
+    {"jsonl": write_json_lines, "json": _write_json_array, "csv": _write_csv, "table": _write_table}[form](rows, out)
+
+
+def write_json_lines(rows: Iterable[Row], out: Destination) -> None:
+    for row in rows:
+        out.write_bytes(as_json(row) + b"\n")
+
+
+def _write_json_array(rows: Iterable[Row], out: Destination, before: bytes = b"", after: bytes = b"\n") -> int:
+    count = 0
+    out.write_bytes(before + b"[")
+    for count, row in enumerate(rows, 1):
+        out.write_bytes((b"\n" if count == 1 else b",\n") + as_json(row))
+    out.write_bytes(b"\n]" + after)
+    return count
+
+
+def write_watson(images: Iterable[Row], out: Destination) -> None:
+    """One v3 reply that holds all the images."""
+    count = _write_json_array(images, out, before=b'{"images":', after=b"")
+    out.write(f',"images_processed":{count},"custom_classes":0}}\n')
+
+
+def _write_csv(rows: Iterable[Row], out: Destination) -> None:
+    writer = csv.writer(out, lineterminator="\n" if out.is_terminal else "\r\n")
+    for number, row in enumerate(rows):
+        if number == 0:
+            writer.writerow(map(_inert, row))
+        writer.writerow(value if isinstance(value, int | float) else _inert(cell_text(value)) for value in row.values())
+
+
+def _inert(cell: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return "; ".join(map(cell_text, value))
+    return "" if value is None else str(value)
+
+
+def _write_table(rows: Iterable[Row], out: Destination) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console(force_terminal=out.is_terminal, width=None if out.is_terminal else 240)
+    for batch in batched(rows, _TABLE_ROWS):
+        names = [
+            name for name in {n: None for row in batch for n in row} if any(r.get(name) is not None for r in batch)
+        ]
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for name in names:
+            table.add_column(Text(printable(name.replace("_", " ") if name.isidentifier() else name)), overflow="fold")
+        for row in batch:
+            cells = (
+                f"{value:.4g}" if isinstance(value := row.get(name), float) else cell_text(value) for name in names
+            )
+            table.add_row(*(Text(printable(cell)) for cell in cells))
+        with console.capture() as captured:
+            console.print(table)
+        clear_progress()
+        out.file.write(re.sub(" +\n", "\n", captured.get()).encode())
+        out.file.flush()
+
+
+def write_results(results: Iterable[Result], form: str, out: Destination) -> None:
+    if form == "conll":
+        for result in results:
+            out.write(_as_conll(result))
+    elif form in ("csv", "table"):
+        write_rows((row for result in results for row in _flat_rows(result, form)), form, out)
+    else:
+        write_rows((result.to_dict() for result in results), form, out)
+
+
+def _flat_rows(result: Result, form: str) -> Iterator[Row]:
+    """A row for each concept, or with `--explain` each span, and one for a sentence that has none."""
+    sentence = {name: value for name, value in result.to_dict().items() if name not in ("concepts", "spans", "reason")}
+    spans = result.concepts if result.spans is None else result.spans
+    if form == "csv":
+        cells = [(span.text, span.start, span.end, span.score, span.labels) for span in spans]
+        for concept in cells or [(None,) * len(_CONCEPT_COLUMNS)]:
+            yield sentence | dict(zip(_CONCEPT_COLUMNS, concept, strict=True)) | {"reason": result.reason}
+        return
+    note = None if result.status == "ok" else ": ".join(filter(None, [result.status, result.reason]))
+    for number, span in enumerate(spans or [None]):
+        opening = {"id": result.id, "text": result.text} if number == 0 else {}
+        shown = {"concept": span.text, "score": span.score, "labels": _tallied(span.labels)} if span else {}
+        yield opening | dict.fromkeys(("concept", "score", "labels")) | shown | {"note": note if number == 0 else None}
+
+
+def _tallied(labels: Iterable[str | None]) -> str:
+    return ", ".join(f"{name} ×{count}" for name, count in Counter(filter(None, labels)).most_common(5))
+
+
+def _as_conll(result: Result) -> str:
+    text, lines = result.text, []
+    if not result.is_sound:
+        lines.append(f"# id = {result.id!r}, {result.status}: {result.reason!r}")
+    for start, end in result.sentence.tokens or _tokens(text):
+        concept = next((concept for concept in result.concepts if concept.start <= start < concept.end), None)
+        tag = "O" if concept is None else "B-CONCEPT" if start == concept.start else "I-CONCEPT"
+        lines.append(f"{' '.join(text[start:end].split())}\t{tag}")
+    return "\n".join(lines) + "\n\n"
+
+
+def _tokens(text: str) -> Iterator[tuple[int, int]]:
+    """Words, and the runs of punctuation between them."""
+    words = segment(text)
+    for start, end in pairwise(sorted({0, *words.starts, *words.ends, len(text)})):
+        yield from (found.span() for found in re.compile(r"\S+").finditer(text, start, end))
