@@ -80,13 +80,16 @@ class NeuralModel(ABC):
         from phraselens_models.network import local_runner
 
         runtime, network = self.resolved, self.build()
-        log.info("Running %s on %s in %s.", self.name, runtime.device, runtime.precision)
+        runner: Runner
         if runtime.ray:
             from phraselens_models.cluster import ClusterRunner
 
-            return ClusterRunner(network, runtime)
-        network.int8_file = self.shelf.derived(f"{self.fingerprint}.{INT8_RECIPE}")
-        return local_runner(network, runtime)
+            runner = ClusterRunner(network, runtime)
+        else:
+            network.int8_file = self.shelf.derived(f"{self.fingerprint}.{INT8_RECIPE}")
+            runner = local_runner(network, runtime)
+        log.info("Running %s on %s in %s.", self.name, runtime.device, runtime.precision)
+        return runner
 
     def rows(self, pictures: Iterable[Picture]) -> Iterator[Row]:
         images = (picture.data for picture in pictures)

@@ -12,6 +12,7 @@ from open_clip.model import _build_vision_tower
 from open_clip.transformer import QuickGELU, ResidualAttentionBlock
 from torch import Tensor, nn
 
+from phraselens_models.quiet import quiet
 from phraselens_models.streams import batched
 from phraselens_models.weights import load_into, read_tensors
 
@@ -62,12 +63,8 @@ def text_vectors(texts: Sequence[str], config: Path, checkpoint: Path) -> np.nda
     """A vector for each text, scaled so that its product with a unit image vector is a logit."""
     log.info("Encoding a vocabulary of %d entries; the result is kept for later runs.", len(texts))
     name = f"local-dir:{config.parent}"
-    previous = logging.root.manager.disable
-    logging.disable(logging.WARNING)  # it warns of random weights, which the next lines replace
-    try:
+    with quiet():  # it warns of random weights, which the next line replaces
         model = open_clip.create_model(name, load_weights=False, pretrained_text=False).eval()
-    finally:
-        logging.disable(previous)
     load_into(model, read_tensors(checkpoint), checkpoint)
     tokens = open_clip.get_tokenizer(name)(list(texts))
     is_causal = type(model) is open_clip.CLIP and model.attn_mask is not None and model.text_pool_type == "argmax"

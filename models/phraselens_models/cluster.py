@@ -21,6 +21,8 @@ _BLOCK_IMAGES = {"cpu": 32, "cuda:0": 1024}
 
 
 def _connected(address: str) -> Any:
+    if address == "local":  # Ray would start a head node, which probes cloud metadata addresses
+        raise ModelUsageError("--ray takes the address of a running cluster, or auto.")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray

@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
-from torch import nn
 
-from phraselens_models.network import Network, Row, tuned, with_gaps
+from phraselens_models.network import Network, Row, is_convolutional, tuned, with_gaps
 from phraselens_models.runtime import Runtime
 from phraselens_models.streams import batched, map_ahead, usable_cores
 
@@ -16,7 +15,8 @@ from phraselens_models.streams import batched, map_ahead, usable_cores
 class CpuRunner:
     def __init__(self, network: Network, runtime: Runtime) -> None:
         self.preprocessing = network.preprocessing
-        self.batch_size = runtime.batch_size or _batch_size(network.body)
+        # Convolutions want their activations to stay in cache; transformers want tall matrices.
+        self.batch_size = runtime.batch_size or (4 if is_convolutional(network.body) else 8)
         self.streams = runtime.workers or usable_cores()
         self.forward = tuned(network, runtime)
         self.pool = _single_threaded_streams(self.streams)
@@ -39,12 +39,6 @@ class CpuRunner:
         for slot, pixels in enumerate(images):
             batch[slot] = pixels
         return self.forward(torch.from_numpy(batch)).numpy()
-
-
-def _batch_size(body: nn.Module) -> int:
-    """Convolutions want their activations to stay in cache; transformers want tall matrices."""
-    convolutions = sum(isinstance(module, nn.Conv2d) for module in body.modules())
-    return 4 if convolutions > 1 else 8
 
 
 def _single_threaded_streams(count: int) -> ThreadPoolExecutor:

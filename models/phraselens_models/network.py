@@ -55,6 +55,10 @@ class FromPixels(nn.Module):
         return self.head(self.body(self.normalise(pixels)).float())
 
 
+def is_convolutional(body: nn.Module) -> bool:
+    return sum(isinstance(module, nn.Conv2d) for module in body.modules()) > 1
+
+
 def tuned(network: Network, runtime: Runtime) -> Forward:
     """The network as it runs fastest on a resolved runtime."""
     body = fold_batch_norm(network.body.eval().requires_grad_(False), network.preprocessing.size)
@@ -65,8 +69,8 @@ def tuned(network: Network, runtime: Runtime) -> Forward:
         return FromPixels(quantised(body, network, forward.normalise), network, runtime)
     body.to(runtime.device, DTYPES[runtime.precision], memory_format=torch.channels_last)  # type: ignore[call-overload]
     if runtime.compile:
-        options: dict[str, str | int | bool] = {"freezing": True, "triton.cudagraphs": runtime.device != "cpu"}
-        return torch.compile(forward, dynamic=False, options=options)
+        on_cuda = runtime.device.startswith("cuda")
+        return torch.compile(forward, dynamic=False, options={"freezing": True, "triton.cudagraphs": on_cuda})
     return forward
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 from phraselens_models.types import Label
 
@@ -93,4 +94,4 @@ def noisy_names(wanted: Iterable[str], classes: Iterable[Label] = ()) -> frozens
 
 def _timm_table(filename: str) -> list[str]:
     # Read in place: importing timm takes seconds, which a fully stored run should not pay.
-    return distribution("timm").locate_file(f"timm/data/_info/{filename}").read_text(encoding="utf-8").splitlines()
+    return Path(str(distribution("timm").locate_file(f"timm/data/_info/{filename}"))).read_text("utf-8").splitlines()
