@@ -36,6 +36,8 @@ def run_process(command_line: Callable[[], object]) -> None:
             raise
         status, message = _explain(error)
         _leave_now(status, f"Error: {message}")
+    finally:
+        gc.freeze()  # or the interpreter spends half a second collecting torch's objects on its way out
 
 
 def run_command(command: Callable[[], object]) -> None:

@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import sys
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -20,7 +21,7 @@ MAX_LINE = 32_000_000
 _BAD_BYTE = "\udcff"
 _TOO_LONG = f"the line is longer than the limit of {MAX_LINE:,} characters"
 
-codecs.register_error("phraselens.mark", lambda error: (_BAD_BYTE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("phraselens.mark", lambda error: (_BAD_BYTE, error.end))
 
 
 class Line(NamedTuple):
@@ -40,7 +41,7 @@ def suffix_of(path: Path) -> str:
 
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[Line]:
     """Every line, blank ones too. A byte-order mark overrides `encoding`."""
-    number, held, length = 1, [], 0
+    number, held, length = 1, list[str](), 0
     for chunk in _text_chunks(path, encoding):
         if "\0" in chunk:
             place = number + chunk.count("\n", 0, chunk.index("\0"))
@@ -73,8 +74,6 @@ def read_text(path: Path, encoding: str = "utf-8") -> str:
 
 def read_vocabulary(path: Path, encoding: str = "utf-8") -> list[str]:
     """One entry a line."""
-    import unicodedata
-
     entries = [" ".join(unicodedata.normalize("NFC", line.text).split()) for line in sound_lines(path, encoding)]
     if not any(entries):
         raise UsageError(f"The vocabulary {path} is empty. Write one label a line.")

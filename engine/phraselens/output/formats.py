@@ -31,7 +31,10 @@ def as_json(value: Any) -> bytes:
 
 
 def write_rows(rows: Iterable[Row], form: str, out: Destination) -> None:
-    {"jsonl": write_json_lines, "json": _write_json_array, "csv": _write_csv, "table": _write_table}[form](rows, out)
+    if form == "json":
+        _write_json_array(rows, out)
+    else:
+        {"jsonl": write_json_lines, "csv": _write_csv, "table": _write_table}[form](rows, out)
 
 
 def write_json_lines(rows: Iterable[Row], out: Destination) -> None:
@@ -114,7 +117,7 @@ def _flat_rows(result: Result, form: str) -> Iterator[Row]:
     sentence = {name: value for name, value in result.to_dict().items() if name not in ("concepts", "spans", "reason")}
     spans = result.concepts if result.spans is None else result.spans
     if form == "csv":
-        cells = [(span.text, span.start, span.end, span.score, span.labels) for span in spans]
+        cells: list[tuple[Any, ...]] = [(span.text, span.start, span.end, span.score, span.labels) for span in spans]
         for concept in cells or [(None,) * len(_CONCEPT_COLUMNS)]:
             yield sentence | dict(zip(_CONCEPT_COLUMNS, concept, strict=True)) | {"reason": result.reason}
         return

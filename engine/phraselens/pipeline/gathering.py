@@ -184,4 +184,4 @@ class Gatherer:
         outcomes = [found[image] if isinstance(image, str) else image for image in sample]
         vectors = [outcome for outcome in outcomes if isinstance(outcome, np.ndarray)]
         failure = next((outcome for outcome in outcomes if isinstance(outcome, Failure)), None)
-        return np.mean(vectors, axis=0, dtype=np.float32) if vectors else np.zeros(0), failure
+        return np.array(vectors, np.float32).mean(axis=0) if vectors else np.zeros(0), failure

@@ -90,7 +90,7 @@ class Inference(Generic[T]):
                 yield image, outcome
         finally:
             self._save(unsaved)
-        if waiting or next(source, None):
+        if waiting or any(source):
             raise PhraselensError("The model gave fewer results than it was given pictures.")
         yield from unread
 

@@ -149,7 +149,7 @@ class Collection:
     def captions(self) -> Iterator[tuple[int, list[str]]]:
         """Each caption's image number and words."""
         words, start = self._words(), 0
-        for owner, end in zip(self._owners, np.flatnonzero(self._tokens == 0), strict=True):
+        for owner, end in zip(self._owners, map(int, np.flatnonzero(self._tokens == 0)), strict=True):
             yield owner, [words[token] for token in self._tokens[start:end].tolist()]
             start = end + 1
 

@@ -92,7 +92,7 @@ class _Guarded(HTTPConnection):
         except OSError as error:
             raise NewConnectionError(self, str(error)) from error
 
-    def getresponse(self) -> Any:  # type: ignore[override]
+    def getresponse(self) -> Any:
         _current.transfer.connection = getattr(self.sock, "socket", self.sock)  # TLS within a proxy's TLS wraps it
         if _current.transfer.expired:
             raise TimeoutError

@@ -1,0 +1,142 @@
+import csv
+import io
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from helpers import SMALL_MODEL, command, lines, python, run
+from phraselens.output.terminal import Progress
+
+
+@pytest.fixture
+def sample(sample_store):
+    return ["--source", "sample", "--store", sample_store]
+
+
+def test_help_imports_nothing_heavy():
+    code = """if True:
+        import sys
+        from phraselens.cli import app
+        app(["extract", "--help"], standalone_mode=False)
+        print({"torch", "numpy", "PIL", "rich"} & sys.modules.keys())"""
+    assert python(code).endswith("set()\n")
+
+
+def test_index_then_extract_with_real_weights(photos, tmp_path):
+    rows = [f"{path.name},a {'tabby cat' if 'chelsea' in path.name else 'thing'} here\n" for path in photos.iterdir()]
+    (captions := tmp_path / "captions.csv").write_text("file_name,text\n" + "".join(rows))
+    assert "12 images" in run("index", photos, "--name", "own", "--captions", captions).stderr
+    first, second = (run("extract", "My tabby cat.", "--source", "own", "--images", 3) for _ in range(2))
+    [concept] = lines(first)[0]["concepts"]
+    assert (concept["text"], concept["score"], concept["labels"]) == ("tabby cat", 1, ["Egyptian cat"] * 3)
+    assert (
+        first.stdout == second.stdout
+        and "Running resnet50.a1_in1k on " in first.stderr
+        and "from the store" in second.stderr
+    )
+    assert lines(run("info", "--verify"))[0]["store"]["labels"] == 3
+
+
+def test_bad_lines_give_status_3_and_the_file_is_still_written(sample, tmp_path):
+    stdin = '{"id": "a", "text": "tabby cat \\ud800"}\n\nnonsense\n{"text": "zzz"}\n'
+    run("extract", "-", *sample, "-o", out := tmp_path / "out.jsonl", stdin=stdin, status=3)
+    rows = [json.loads(line) for line in out.read_text().splitlines()]
+    assert [(row["id"], row["status"]) for row in rows] == [("a", "ok"), (3, "error"), (4, "none")]
+    assert rows[0]["text"] == "tabby cat \ud800"
+
+
+def test_label_reports_bad_files_and_goes_on(photos, tmp_path):
+    (tmp_path / "a.jpg").write_text("<html>")
+    os.mkfifo(tmp_path / "b.jpg")
+    with (tmp_path / "c.jpg").open("wb") as huge:
+        huge.truncate(1 << 32)
+    done = run("label", *sorted(tmp_path.glob("*.jpg")), photos / "coffee-0.jpg", "--model", SMALL_MODEL, status=3)
+    *bad, good = lines(done)
+    assert [list(row) for row in bad] == [["path", "error"]] * 3 and "limit" in bad[2]["error"]
+    assert list(good) == ["path", "sha256", "label", "label_id", "confidence"] and good["label"] == "espresso"
+
+
+def test_score():
+    good, bad = lines(
+        run("score", "-i", "-", stdin='{"Key": 1, "labels": ["a", "a", "a", "a", "laptop"]}\n{"labels": 1}', status=3)
+    )
+    assert good == {
+        "Key": 1,
+        "labels": [*"aaaa", "laptop"],
+        "score": 0.0851036,
+        "x1": 0,
+        "x2": -1,
+        "x3": -0.500402,
+        "penalty": 1,
+    }
+    assert "line 2" in bad["reason"]
+
+
+def test_csv_cells_are_not_formulas_and_conll_is_tagged(sample):
+    [row] = csv.DictReader(io.StringIO(run("extract", "=tabby cat()", *sample, "--format", "csv").stdout))
+    assert (row["text"], row["concept"], row["start"]) == ("'=tabby cat()", "tabby cat", "1")
+    conll = run("extract", "My tabby cat! Zzz.", *sample, "--split-sentences", "--format", "conll").stdout
+    assert conll == "My\tO\ntabby\tB-CONCEPT\ncat\tI-CONCEPT\n!\tO\n\nZzz\tO\n.\tO\n\n"
+
+
+def test_a_terminal_gets_a_table_with_nothing_acted_on(sample):
+    ours, theirs = pty.openpty()
+    arguments = command("extract", "[red]tabby cat \x1b]0;x\x07\x9b", *sample)
+    subprocess.run(arguments, stdout=theirs, check=True, env=os.environ | {"COLUMNS": "150", "TERM": "xterm"})
+    shown = os.read(ours, 65536).decode()
+    assert "[red]tabby cat \\u001b]0;x\\u0007\\u009b" in shown and "Egyptian cat ×5" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["extract", "a b", "--source", "nowhere"], "sample"),
+        (["extract", "--source", "sample"], "-i FILE"),
+        (["extract", "-i", "nothing.txt", "--source", "sample"], "no file"),
+        (["extract", "a b", "--source", "sample", "--weights", "1,x"], "three numbers"),
+        (["extract", "a b", "--source", "sample", "--format", "xml"], "jsonl"),
+        (["extract", "a b", "--source", "sample", "--shard", "2/2"], "0/4"),
+        (["fetch", "a b", "--source", "searxng"], "--endpoint"),
+        (["label", "nothing"], "no file"),
+    ],
+)
+def test_mistakes_get_one_line(arguments, advice):
+    [message] = run(*arguments, status=2).stderr.splitlines()
+    assert advice in message
+
+
+def test_debug_shows_the_traceback():
+    assert "Traceback" in subprocess.run(command("label", "nothing", "--debug"), capture_output=True, text=True).stderr
+
+
+def test_output_never_replaces_an_input(street, tmp_path):
+    (path := tmp_path / "in.txt").write_text("fire hydrant\n")
+    (link := tmp_path / "link.txt").symlink_to(path)
+    for target in (link, street / "metadata.csv", street / "red-0.jpg"):
+        before = target.read_bytes()
+        run("extract", "-i", path, "--source", "street", "-o", target, status=2)
+        assert target.read_bytes() == before
+
+
+def test_a_closed_pipe_ends_quietly(sample, tmp_path):
+    (path := tmp_path / "in.txt").write_text("tabby cat\n" * 20_000)
+    with subprocess.Popen(
+        command("extract", "-i", path, *sample), stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_shell_completion():
+    environment = {"_PHRASELENS_COMPLETE": "complete_bash", "COMP_WORDS": "phraselens extract --exh", "COMP_CWORD": 2}
+    assert run(env=environment).stdout.split() == ["--exhaustive"]
+
+
+def test_progress_gives_the_rate_and_the_time_left():
+    progress = Progress("images", 1000)
+    progress.advance(100)
+    assert progress.describe(progress._started + 10) == "100 of 1,000 images, 10.0 a second, 0:01:30 left"

@@ -1,0 +1,83 @@
+"""The GPU runner, which needs `models/` alone. Its logic also runs on the CPU, where the CUDA calls are skipped."""
+
+import io
+import os
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from phraselens_models import Runtime, Undecodable, gpu_decoding
+from phraselens_models.classifiers import open_classifier
+from phraselens_models.cpu import CpuRunner
+from phraselens_models.gpu import GpuRunner
+
+NEEDS_CUDA = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
+DEVICES = [("cpu", "fp32"), *(pytest.param("cuda:0", precision, marks=NEEDS_CUDA) for precision in ("fp16", "bf16"))]
+
+
+def network():
+    """Gives the body's features, which show a wrong pixel better than a label does."""
+    built = open_classifier(os.environ.get("GPU_TEST_MODEL", "resnet18.a1_in1k")).build()
+    built.head = torch.nn.Identity()
+    return built
+
+
+def encoded(seed, size, form="JPEG", mode="RGB", **options):
+    cells = np.random.default_rng(seed).integers(0, 256, (3 + seed % 9, 5, 3), np.uint8)
+    buffer = io.BytesIO()
+    Image.fromarray(cells).resize(size, Image.Resampling.BICUBIC).convert(mode).save(buffer, form, **options)
+    return buffer.getvalue()
+
+
+@pytest.fixture(scope="module")
+def images():
+    plain = [encoded(seed, [(400, 300), (300, 400), (250, 250)][seed % 3]) for seed in range(14)]
+    special = [
+        encoded(20, (400, 300), "PNG"),
+        encoded(21, (400, 300), mode="CMYK"),
+        encoded(22, (400, 300), progressive=True),
+    ]
+    return [*plain[:5], b"junk", *special, plain[0][:2000], *plain[5:]]
+
+
+@pytest.fixture(scope="module")
+def expected(images):
+    return list(CpuRunner(network(), Runtime("cpu", "fp32")).run(images))
+
+
+def assert_close(rows, expected):
+    for row, reference in zip(rows, expected, strict=True):
+        if isinstance(reference, Undecodable):
+            assert row == reference
+        else:
+            assert np.linalg.norm(row - reference) < 0.2 * np.linalg.norm(reference)
+
+
+@pytest.mark.parametrize("gpu_decode", [False, True])
+@pytest.mark.parametrize(("device", "precision"), DEVICES)
+def test_rows_match_the_cpus_in_order(images, expected, device, precision, gpu_decode):
+    assert_close(GpuRunner(network(), Runtime(device, precision, 8, gpu_decode=gpu_decode)).run(images), expected)
+
+
+@pytest.mark.parametrize(("device", "precision"), DEVICES[1:2])
+def test_compiled_with_cuda_graphs(images, expected, device, precision):
+    assert_close(GpuRunner(network(), Runtime(device, precision, 4, compile=True)).run(images), expected)
+
+
+@pytest.mark.parametrize(("device", "precision"), DEVICES[:2])
+def test_running_out_of_memory_halves_the_batch(images, expected, device, precision):
+    def small_card(module, inputs):
+        if len(inputs[0]) > 4:
+            raise torch.OutOfMemoryError
+
+    cramped = network()
+    cramped.body.register_forward_pre_hook(small_card)
+    runner = GpuRunner(cramped, Runtime(device, precision, 16))
+    assert_close(runner.run(images), expected)
+    assert runner.batch_size == 4
+
+
+def test_only_plain_jpeg_files_go_to_the_gpus_decoder(images):
+    assert [gpu_decoding.suits(data) for data in images[4:11]] == [True, *[False] * 5, True]

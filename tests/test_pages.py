@@ -1,0 +1,120 @@
+"""Pages, in headless Chromium."""
+
+import json
+import os
+import shutil
+import time
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.support.select import Select
+
+import phraselens
+from helpers import SMALL_MODEL, ColourLabeler, run
+from phraselens import Extractor, WebOptions
+
+HOSTILE = '</script><img src=x onerror="document.title=1"><!--'
+FLAGS = (
+    "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (shutil.which("chromium") and shutil.which("chromedriver")):
+        assert not os.environ.get("CI"), "CI must install Chromium"
+        pytest.skip("needs chromium and chromedriver on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    for flag in FLAGS.split() + ["no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield driver
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def opened(page):
+        if not isinstance(page, os.PathLike):
+            page.save(page := tmp_path / "page.html")
+        browser.get(page.as_uri())
+        return lambda selector: browser.find_elements("css selector", selector)
+
+    yield opened
+    assert browser.get_log("browser") == []  # a script error, or any load that the page's policy had to stop
+
+
+def texts(elements):
+    return [element.text for element in elements]
+
+
+def test_the_evidence_and_the_controls(browser, show, extractor):
+    results = extractor.extract(["the morning", "😀 near a fire hydrant", "שלום עולם", "near a lake"], explain=True)
+    find = show(phraselens.report(results, "street", store=extractor.store))
+    assert texts(find("mark")) == ["the morning", "fire hydrant", "near a"]
+    assert texts(find("figure.noisy")) == ["newspaper (noisy)"] and "penalty 1" in find(".parts")[0].text
+    assert "a fire hydrant" in find("details")[0].text
+    assert [image.get_property("naturalWidth") for image in find("img")] == [128] * 8
+    assert find(".sentence")[2].value_of_css_property("direction") == "rtl"
+    Select(find("#order")[0]).select_by_value("high")
+    assert texts(find(".id")) == ["2", "4", "1", "3"]
+    find("#floor")[0].send_keys("0.2")
+    assert texts(find(".id")) == ["2", "4"]
+    find("#search")[0].send_keys("LAKE")
+    assert texts(find(".id")) == ["4"]
+
+
+def test_marks_go_to_evaluate(browser, show, extractor, tmp_path):
+    find = show(
+        phraselens.report(extractor.extract(["😀 fire hydrant", "near a", "a dog", "a lake"]), extractor.source)
+    )
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
+    for button in (find("button.right")[0], find("button.wrong")[1], find("button.wrong")[2], find("#download")[0]):
+        browser.execute_script("arguments[0].click()", button)
+    marks, deadline = tmp_path / "marks.jsonl", time.monotonic() + 20
+    while not (marks.exists() and marks.stat().st_size) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert phraselens.read_gold(marks)[0].spans == [(2, 14)]
+    [row] = json.loads(run("evaluate", marks, "--format", "json").stdout)
+    assert (row["right"], row["wrong"], row["precision"]["value"]) == (1, 2, 0.3333)
+
+
+def test_text_stays_text_and_only_web_urls_are_links(browser, show, service, store):
+    hits = [
+        {"img_src": f"{service.url}/small/red-{n}.jpg", "url": page, "title": f"big mac {HOSTILE}"}
+        for n, page in enumerate(["javascript:alert(1)", f"{service.url}/p"])
+    ]
+    service.faults["big mac"] = [(200, json.dumps({"results": hits}).encode())]
+    source = phraselens.open_source("searxng", store, web=WebOptions(service.url, rate=0))
+    results = Extractor(source, model=ColourLabeler(), store=store).extract(
+        [phraselens.Sentence(f"Big Mac {HOSTILE}", HOSTILE)]
+    )
+    service.requests.clear()
+    find = show(phraselens.report(results, "searxng", store=store))
+    assert texts(find(".sentence")) == [f"Big Mac {HOSTILE}"] and len(find("img")) == 2 and browser.title != "1"
+    assert [link.get_attribute("href") for link in find("a")] == [f"{service.url}/p"] and not service.requests
+
+
+def test_ten_thousand_sentences_are_drawn_a_few_at_a_time(show, extractor):
+    find = show(
+        phraselens.report(extractor.stream(f"fire hydrant number{n}x" for n in range(10_000)), extractor.source)
+    )
+    assert len(find("article")) == 40
+    find("#more")[0].click()
+    assert len(find("article")) == 80
+    find("#search")[0].send_keys("number9999x")
+    assert texts(find(".id")) == ["10000"]
+
+
+def test_evaluate_and_compare_write_pages(show, sample_store, photos, tmp_path):
+    (gold := tmp_path / "gold.jsonl").write_text('{"text": "my tabby cat", "gold": [[3, 12]]}')
+    out, models = tmp_path / "out.html", ["--model", "resnet50.a1_in1k", "--model", SMALL_MODEL]
+    run("evaluate", gold, "--source", "sample", "--store", sample_store, "-o", out)
+    find = show(out)
+    assert texts(find("span.right")) == ["right"] and len(find(".summary tr")) == 4
+    run("compare", "-i", gold, "--source", "sample", *models, "--store", sample_store, "-o", out)
+    assert texts(show(out)(".heading .by")) == models[1::2]
+    run("compare", photos, *models, "--store", sample_store, "-o", out)
+    assert len(show(out)("img")) == 12

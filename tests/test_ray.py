@@ -1,0 +1,67 @@
+"""A two-node Ray cluster on loopback."""
+
+import json
+import os
+import secrets
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from helpers import SMALL_MODEL, command, run
+from services import picture
+
+LABEL = ["label", "--model", SMALL_MODEL, "--device", "cpu"]
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # makes Ray use only 127.0.0.1, on any system
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    import ray
+    from ray.cluster_utils import Cluster
+
+    node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 300 << 20}
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        monkeypatch.setenv("RAY_TMPDIR", folder)
+        # Unless it finds this file, a head node probes cloud metadata addresses, even with usage reporting off.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        with monkeypatch.context() as head:
+            head.setenv("HOME", folder)
+            started = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        try:
+            started.add_node(**node)
+            yield started
+        finally:
+            ray.shutdown()
+            started.shutdown()
+
+
+def live_workers(cluster):
+    """The process ids of this cluster's own labelling actors."""
+    import ray
+
+    if not ray.is_initialized():
+        ray.init(cluster.address, log_to_driver=False)
+    actors = ray._private.state.actors().values()
+    return [actor["Pid"] for actor in actors if "_Worker" in actor["ActorClassName"] and actor["State"] == "ALIVE"]
+
+
+def test_the_labels_are_those_of_one_process_even_when_a_worker_is_killed(cluster, store, tmp_path):
+    (folder := tmp_path / "images").mkdir()
+    for number in range(400):
+        (folder / f"{number:03}.jpg").write_bytes(picture(f"{['red', 'green', 'blue'][number % 3]}-{number}"))
+    (folder / "junk.jpg").write_text("junk")
+    with subprocess.Popen(command(*LABEL, folder, "--ray", cluster.address, "-o", tmp_path / "out.jsonl")) as job:
+        while not (len(workers := live_workers(cluster)) == 2 and store.database.rows("SELECT 1 FROM labels LIMIT 1")):
+            assert job.poll() is None
+            time.sleep(0.05)
+        os.kill(workers[0], signal.SIGKILL)
+    assert job.returncode == 3
+    alone = run(*LABEL, folder, "--store", tmp_path / "alone", status=3).stdout
+    assert (tmp_path / "out.jsonl").read_text() == alone and "label" in json.loads(alone.split("\n")[0])
