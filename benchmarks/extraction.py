@@ -1,0 +1,159 @@
+"""Sentences a second, with all labels stored and with none."""
+
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import stock
+from corpus import split_flickr
+from harness import peak_memory, race, table
+
+SOURCE = "flickr-5000"
+DIRECT_SAMPLE = 5
+
+
+def _lines(path):
+    return Path(path).read_text(encoding="utf-8").splitlines()
+
+
+def timed_command(*arguments):
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "phraselens", *map(str, arguments)], check=True, capture_output=True)
+    return {"seconds": time.perf_counter() - started}
+
+
+def command_line(sentences, source, *options):
+    """Start-up is the time of the same command on one sentence."""
+    startup = timed_command("extract", "a dog", "--source", source, *options)["seconds"]
+    seconds = timed_command("extract", "-i", sentences, "--source", source, "-o", "/dev/null", *options)["seconds"]
+    return {"rate": len(_lines(sentences)) / (seconds - startup), "startup": startup, "seconds": seconds - startup}
+
+
+def _timed(started, work, count):
+    ready = time.perf_counter()
+    work()
+    return {"rate": count / (time.perf_counter() - ready), "startup": ready - started}
+
+
+def api(sentences, scorer):
+    started, texts = time.perf_counter(), _lines(sentences)
+    import phraselens
+
+    extractor = phraselens.Extractor(SOURCE, scorer=scorer)
+    extractor("a dog")
+    return _timed(started, lambda: extractor.extract(texts), len(texts))
+
+
+def bare_look_ups(folder, phrases, sentences):
+    started = time.perf_counter()
+    import tantivy
+
+    index, queries = tantivy.Index.open(folder), json.loads(Path(phrases).read_text())
+    searcher, schema = index.searcher(), index.schema
+
+    def look_up():
+        for words in queries:
+            query = tantivy.Query.phrase_query(schema, "words", words)
+            _ = searcher.search(query, 5, order_by_field="rank", order=tantivy.Order.Asc).hits
+
+    return _timed(started, look_up, sentences)
+
+
+def gensim_phrases(captions, sentences):
+    started, texts = time.perf_counter(), _lines(sentences)
+    from gensim.models.phrases import Phrases
+    from gensim.utils import simple_preprocess
+
+    model = Phrases([simple_preprocess(line.partition(",")[2], min_len=1) for line in _lines(captions)]).freeze()
+    return _timed(started, lambda: [model[simple_preprocess(text, min_len=1)] for text in texts], len(texts))
+
+
+def prepared(data, scratch):
+    """Index the collection and write the sentences. Returns the captions file, the sentences file and the texts."""
+    import phraselens
+
+    captions, texts = split_flickr(data, scratch)
+    phraselens.index(data / "flickr", SOURCE, captions=captions, replace=True)
+    (sentences := scratch / "sentences.txt").write_text("\n".join(texts), encoding="utf-8")
+    return captions, sentences, texts
+
+
+def stored(data, scratch):
+    import phraselens
+
+    captions, sentences, texts = prepared(data, scratch)
+    timed_command("label", "--source", SOURCE, "--embed", "-o", "/dev/null")
+    extractor, asked = phraselens.Extractor(SOURCE), []
+    search = extractor.source.search
+    extractor.source.search = lambda phrases, depth: asked.extend(phrases) or search(phrases, depth)
+    extractor.extract(texts)
+    (phrases := scratch / "phrases.json").write_text(json.dumps([phrase.split() for phrase in asked]))
+    folder = extractor.store.collections()[SOURCE] / "phrases"
+    contenders = {
+        f"Bare tantivy loop, the same {len(asked):,} look-ups": partial(bare_look_ups, folder, phrases, len(texts)),
+        "`extract`": partial(command_line, sentences, SOURCE),
+        "`Extractor`": partial(api, sentences, "paper"),
+        "`extract --scorer fused`": partial(command_line, sentences, SOURCE, "--scorer", "fused"),
+        "`Extractor`, fused": partial(api, sentences, "fused"),
+        "gensim Phrases, text only": partial(gensim_phrases, captions, sentences),
+    }
+    rows = race(contenders)
+    bare = next(iter(rows.values()))["rate"]
+    columns = {
+        "Sentences a second": lambda row: f"{row['rate']:,.0f}",
+        "Of the bare loop": lambda row: f"{row['rate'] / bare:.0%}",
+        "Start-up": lambda row: f"{row['startup']:.1f} s",
+        "Peak memory": peak_memory,
+    }
+    table(f"Extracting from {len(texts):,} sentences, all labels stored", rows, columns)
+    times = race({"`--help`": partial(timed_command, "--help")})
+    table("Start-up", times, {"Seconds": lambda row: f"{row['seconds']:.2f}"})
+
+
+def direct_reading(sentences):
+    """Search every span and label its five images, keeping nothing. Start-up is left out."""
+    import torch
+
+    import phraselens
+    from phraselens.text import segment
+
+    source, (model, transform) = phraselens.open_source(SOURCE), stock.timm_parts()
+    texts = random.Random(0).sample(_lines(sentences), DIRECT_SAMPLE)
+
+    def read():
+        for words in map(segment, texts):
+            count = len(words.words)
+            for hits in source.search([words.phrase(a, b) for a in range(count) for b in range(a + 2, count + 1)], 5):
+                if photos := stock.Photos([str(source.place(image)) for image in hits.images], transform):
+                    with torch.inference_mode():
+                        classes = model(torch.stack([photos[n] for n in range(len(photos))])).argmax(dim=1)
+                    phraselens.score([[str(number) for number in classes.tolist()]], classes=())
+
+    return _timed(time.perf_counter(), read, len(texts))
+
+
+def empty_store(photos, captions, sentences):
+    """Start-up is included."""
+    with tempfile.TemporaryDirectory() as store:
+        timed_command("index", photos, "--name", SOURCE, "--captions", captions, "--store", store)
+        run = timed_command("extract", "-i", sentences, "--source", SOURCE, "--store", store, "-o", "/dev/null")
+    return {"rate": len(_lines(sentences)) / run["seconds"]}
+
+
+def cold(data, scratch):
+    captions, sentences, texts = prepared(data, scratch)
+    sentences.write_text("\n".join(texts[:1000]), encoding="utf-8")
+    direct = f"Direct reading of the paper, on {DIRECT_SAMPLE} sentences"
+    ours = partial(empty_store, data / "flickr", captions, sentences)
+    rows = race({direct: partial(direct_reading, sentences), "`extract`": ours})
+    columns = {
+        "Sentences a second": lambda row: f"{row['rate']:.2f}",
+        "Ratio": lambda row: f"{row['rate'] / rows[direct]['rate']:.1f}",
+        "Peak memory": peak_memory,
+    }
+    table("Extracting from 1,000 sentences, empty store", rows, columns)

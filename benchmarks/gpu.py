@@ -1,0 +1,82 @@
+"""Labelling on a GPU beside a tuned stock loop. Needs only `models/`, torch, torchvision and timm.
+
+Usage: python benchmarks/gpu.py PHOTOS [MODEL]   (a folder of JPEG files; a model name or folder)
+"""
+
+import os
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+from harness import in_own_process, peak_memory, race, table
+from stock import MODEL, Photos
+
+IMAGES = int(os.environ.get("BENCHMARK_IMAGES", 20_000))
+DEVICE = os.environ.get("BENCHMARK_DEVICE", "cuda")
+
+
+def _paths(folder, count):
+    files = sorted(path for path in Path(folder).iterdir() if path.suffix.lower() in (".jpg", ".jpeg"))
+    return [files[number % len(files)] for number in range(count)] if count else files
+
+
+def stock_loop(folder, name):
+    """A DataLoader on all cores, autocast and channels-last. Timing starts once its workers have."""
+    import timm
+    import torch
+
+    from phraselens_models.classifiers import open_classifier
+    from phraselens_models.streams import usable_cores
+    from phraselens_models.weights import read_tensors
+
+    classifier, torch.backends.cudnn.benchmark = open_classifier(name), True
+    model = classifier.create().eval()
+    model.load_state_dict(read_tensors(classifier.checkpoint))
+    model.to(DEVICE, memory_format=torch.channels_last)
+    photos = Photos(
+        _paths(folder, IMAGES), timm.data.create_transform(**timm.data.resolve_data_config({}, classifier.config))
+    )
+    loader = torch.utils.data.DataLoader(
+        photos, 128, num_workers=usable_cores(), pin_memory=True, persistent_workers=True
+    )
+    with torch.inference_mode(), torch.autocast(DEVICE, enabled=DEVICE != "cpu"):
+
+        def top_of(batch):
+            return model(batch.to(DEVICE, non_blocking=True, memory_format=torch.channels_last)).argmax(dim=1)
+
+        top_of(next(iter(loader))).tolist()
+        ready = time.perf_counter()
+        top = torch.cat([top_of(batch) for batch in loader]).tolist()
+    return {"rate": len(top) / (time.perf_counter() - ready), "top": top}
+
+
+def ours(folder, name, count, options):
+    from phraselens_models import Picture, Runtime
+    from phraselens_models.classifiers import open_classifier
+
+    classifier, paths = open_classifier(name, Runtime(DEVICE, **options)), _paths(folder, count)
+    list(classifier.rows(Picture(path.read_bytes()) for path in paths[: count // 20]))
+    ready = time.perf_counter()
+    top = [int(row[0]) for row in classifier.rows(Picture(path.read_bytes()) for path in paths)]
+    return {"rate": len(top) / (time.perf_counter() - ready), "top": top}
+
+
+def main(folder, name=MODEL):
+    exact = in_own_process(partial(ours, folder, name, 0, {"precision": "fp32"}))["top"]
+    variants = {"`label`": {}, "`--compile`": {"compile": True}}
+    if DEVICE != "cpu":
+        variants |= {"`--gpu-decode`": {"gpu_decode": True}, "Both": {"gpu_decode": True, "compile": True}}
+    contenders = {title: partial(ours, folder, name, IMAGES, options) for title, options in variants.items()}
+    rows = race({"Tuned stock loop": partial(stock_loop, folder, name), **contenders})
+    columns = {
+        "Images a second": lambda row: f"{row['rate']:,.0f}",
+        "Ratio": lambda row: f"{row['rate'] / rows['Tuned stock loop']['rate']:.2f}",
+        "Same top-1 as fp32": lambda row: f"{sum(map(int.__eq__, row['top'], exact)) / min(len(exact), IMAGES):.1%}",
+        "Peak host memory": peak_memory,
+    }
+    table(f"Labelling {IMAGES:,} JPEG files on {DEVICE}", rows, columns)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,70 @@
+"""The loops that a user would write without phraselens."""
+
+import sys
+import time
+
+MODEL, CLIP = "resnet50.a1_in1k", "hf-hub:timm/vit_base_patch32_clip_224.openai"
+
+
+class Photos:
+    def __init__(self, paths, transform):
+        self.paths, self.transform = paths, transform
+
+    def __len__(self):
+        return len(self.paths)
+
+    def __getitem__(self, index):
+        from PIL import Image
+
+        return self.transform(Image.open(self.paths[index]).convert("RGB"))
+
+
+def timm_parts(name=MODEL):
+    import timm
+
+    model = timm.create_model(name, pretrained=True).eval()
+    return model, timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+
+
+def timed_loop(started, forward, photos, batch_size, workers):
+    import torch
+
+    ready = time.perf_counter()
+    with torch.inference_mode():
+        loader = torch.utils.data.DataLoader(photos, batch_size, num_workers=workers)
+        top = [index for batch in loader for index in forward(batch).argmax(dim=1).tolist()]
+    return {"rate": len(top) / (time.perf_counter() - ready), "startup": ready - started, "top": top}
+
+
+def timm_loop(paths, batch_size, workers):
+    started = time.perf_counter()
+    model, transform = timm_parts()
+    return timed_loop(started, model, Photos(paths, transform), batch_size, workers)
+
+
+def open_clip_loop(paths, batch_size, workers):
+    started = time.perf_counter()
+    import open_clip
+
+    model, _, transform = open_clip.create_model_and_transforms(CLIP)
+    return timed_loop(started, model.eval().encode_image, Photos(paths, transform), batch_size, workers)
+
+
+def openvino_loop(paths):
+    """OpenVINO at the processor's best float precision, with all its streams, fed by the stock transform."""
+    started = time.perf_counter()
+    sys.modules["openvino_telemetry"] = None  # without this package, OpenVINO uses a stub that sends nothing
+    import openvino
+    import torch
+
+    model, transform = timm_parts()
+    converted = openvino.convert_model(model, example_input=torch.zeros(1, 3, 224, 224), input=[1, 3, 224, 224])
+    queue = openvino.AsyncInferQueue(openvino.compile_model(converted, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"}))
+    top = [0] * len(paths)
+    queue.set_callback(lambda request, place: top.__setitem__(place, int(request.get_output_tensor().data.argmax())))
+    torch.set_num_threads(1)
+    ready = time.perf_counter()
+    for place in range(len(paths)):
+        queue.start_async([Photos(paths, transform)[place][None].numpy()], place)
+    queue.wait_all()
+    return {"rate": len(top) / (time.perf_counter() - ready), "startup": ready - started, "top": top}
