@@ -188,6 +188,20 @@ def test_a_stored_run_loads_no_model_and_opens_no_weights(sample_store):
     assert python(code, sample_store).splitlines() == ["tabby cat"] * 3 + ["set()"]
 
 
+def test_evening_out_channels_leaves_the_result_as_it_was(tmp_path, store):
+    from phraselens_models import int8
+
+    images, body = torch.rand(2, 3, 64, 64), fold_batch_norm(open_labeler(SMALL_MODEL, store).build().body, (64, 64))
+    feeds = list(int8._feeds(images))
+    graph = torch.onnx.export(
+        int8._ChannelsLast(body).eval(), (torch.from_numpy(feeds[0]["image"]),), input_names=["image"]
+    ).model_proto
+    before = graph.SerializeToString()
+    int8.equalise(graph, feeds)
+    assert graph.SerializeToString() != before
+    assert torch.allclose(int8._session(graph.SerializeToString())(images), body(images), atol=1e-3)
+
+
 def test_int8_keeps_clear_labels_and_is_saved(photos, store):
     batch = pictures(photos)[3:6]
     first, second = (open_labeler(SMALL_MODEL, store, runtime=Runtime(precision="int8")) for _ in range(2))

@@ -20,9 +20,12 @@ from phraselens_models.types import ModelUsageError
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # official builds report home unless this is set before they load
 try:
+    import onnx
     import onnxruntime
     import onnxscript  # noqa: F401 (torch's exporter needs it)
     from onnxruntime import quantization
+
+    from phraselens_models.equalising import equalise, round_weights
 except ImportError:
     raise ModelUsageError("--precision int8 needs the extra: pip install '.[int8]' in the phraselens folder.") from None
 onnxruntime.disable_telemetry_events()
@@ -39,7 +42,6 @@ _PHOTOS = (
     "page.png",
 )
 _CROPS_A_PHOTO = 4
-_PERCENTILE = 99.999
 _LEAST_COSINE = 0.9
 
 
@@ -107,15 +109,11 @@ def _quantise(body: nn.Module, images: Tensor, narrow: bool) -> bytes:
             "weight_type": quantization.QuantType.QInt8,
         }
         if is_convolutional(body):
-            quantization.quantize_static(
-                plain,
-                small,
-                _Calibration(images),
-                activation_type=quantization.QuantType.QUInt8,
-                calibrate_method=quantization.CalibrationMethod.Percentile,
-                extra_options={"CalibPercentile": _PERCENTILE},
-                **options,
-            )
+            graph, feeds = onnx.load(plain), list(_feeds(images))
+            equalise(graph, feeds)
+            round_weights(graph, feeds, levels=64 if narrow else 127)
+            unsigned = quantization.QuantType.QUInt8
+            quantization.quantize_static(graph, small, _Calibration(images), activation_type=unsigned, **options)
         else:  # a transformer's activations have outliers that no fixed scale can hold
             quantization.quantize_dynamic(plain, small, op_types_to_quantize=["MatMul"], **options)
         return small.read_bytes()
