@@ -1,7 +1,6 @@
 """Images a second from files into an empty store, beside the stock loops and OpenVINO."""
 
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -68,7 +67,7 @@ def api(paths, models, embed=False):
 
 
 def _at_its_best(loop, paths):
-    trials = [(size, workers) for size in (1, 4, 16, 64) for workers in (0, 1)]
+    trials = [(size, workers) for size in (4, 8, 32) for workers in (0, 1)]
     best = max(trials, key=lambda trial: in_own_process(partial(loop, paths[:64], *trial))["rate"])
     print(f"\nThe stock loop is fastest with batches of {best[0]} and {best[1]} loader workers.")
     return best
@@ -103,8 +102,6 @@ def label(data, scratch):
             "`phraselens.label()`": partial(api, paths, scratch),
             "`label --precision int8`": partial(command_line, paths, scratch, "--precision", "int8"),
         }
-        if shutil.which("c++") and folder == "imagenet":
-            contenders["`label --compile`"] = partial(command_line, paths, scratch, "--compile")
         _show(f"Labelling {IMAGES} photos of {folder}", race(contenders), agreement=True)
 
 

@@ -3,9 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from harness import table
-
 import phraselens
+from harness import table
 from phraselens.pipeline.labelling import find_images
 
 CLASSIFIERS = [

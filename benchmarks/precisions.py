@@ -2,18 +2,16 @@
 
 from pathlib import Path
 
-import torch
+import phraselens
 from fused_fitting import SETS, open_extractor
 from harness import table
-
-import phraselens
 from phraselens import Extractor, Runtime
 from phraselens_models.devices import best_precision
 
 
 def main(data, scratch):
     store, rows = phraselens.Store(), {}
-    precisions = ["fp32", "int8"] + ["bf16"] * (torch.cuda.is_available() or best_precision("cpu") == "bf16")
+    precisions = ["fp32", "int8"] + ["bf16"] * (best_precision("cpu") == "bf16")
     for precision in precisions:
         labeler = phraselens.open_labeler(store=store, runtime=Runtime("cpu", precision))
         rows[precision] = row = {

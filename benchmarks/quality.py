@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+
+import phraselens
 from extraction import SOURCE, prepared
 from fused_fitting import CAPTIONS, SETS, SHAPE, VARIANTS, collect, fit, open_extractor
 from harness import table
-
-import phraselens
 from phraselens.scoring.features import last_words, word_numbers
 from phraselens.text import segment
 

@@ -40,7 +40,7 @@ def main(data, scratch):
     contenders = {f"`index`, {count:,} captions": _indexing(scratch, texts, count) for count in (100_000, 1_000_000)}
     _, held_out, _ = prepared(data, scratch)
     timed_command("label", data / "flickr", "-o", "/dev/null")
-    for count in (10_000, 100_000):
+    for count in (5_000, 50_000):
         (path := scratch / f"{count}.txt").write_text("\n".join(itertools.islice(new_sentences(texts, 2), count)))
         contenders[f"`extract`, {count:,} sentences"] = partial(command_line, path, SOURCE)
     for count in (30_000, 300_000):

@@ -1,9 +1,8 @@
 """Bytes in the store for each image and caption."""
 
+import phraselens
 from extraction import timed_command
 from harness import table
-
-import phraselens
 from phraselens.store.joining import join_store
 
 

@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 
 MODEL, CLIP = "resnet50.a1_in1k", "hf-hub:timm/vit_base_patch32_clip_224.openai"
 
@@ -58,6 +59,7 @@ def openvino_loop(paths):
     import torch
 
     model, transform = timm_parts()
+    warnings.simplefilter("ignore", FutureWarning)  # its converter uses torch.jit
     converted = openvino.convert_model(model, example_input=torch.zeros(1, 3, 224, 224), input=[1, 3, 224, 224])
     queue = openvino.AsyncInferQueue(openvino.compile_model(converted, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"}))
     top = [0] * len(paths)

@@ -40,7 +40,7 @@ class Progress:
         self.done = self.images = 0
         self._on_terminal = sys.stderr.isatty()
         self._interval = _DRAW_EVERY_SECONDS if self._on_terminal else _LOG_EVERY_SECONDS
-        self._started = self._shown = time.monotonic()
+        self._started = self._shown = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -50,7 +50,10 @@ class Progress:
 
     def advance(self, count: int = 1) -> None:
         self.done += count
-        if (now := time.monotonic()) - self._shown >= self._interval:
+        now = time.monotonic()
+        if not self._started:  # the clock starts with the work, so that loading a model does not skew the rate
+            self._started = self._shown = now
+        if now - self._shown >= self._interval:
             self._shown = now
             if self._on_terminal:
                 sys.stderr.write(f"\r{self.describe(now)[: shutil.get_terminal_size().columns - 1]}\x1b[K")

@@ -7,6 +7,8 @@ import math
 from phraselens.errors import UsageError
 from phraselens.scoring.evidence import Evidence, Needs, Scores
 
+_DISCOUNT = 0.9  # or two rare words that met once by chance would score the most
+
 
 class NpmiScorer:
     """Normalised pointwise mutual information of a span's two halves at its weakest split, over the captions."""
@@ -18,14 +20,14 @@ class NpmiScorer:
 
         if evidence.statistics is None:
             raise UsageError("NPMI needs phrase counts, which only a local collection has.")
-        total, matches = evidence.statistics.total_words + 1, evidence.matches.tolist()
+        total, matches = evidence.statistics.captions, evidence.matches.tolist()
         words = [word for sentence in evidence.sentences for word in sentence.words]
 
         def count(first: int, stop: int) -> int:
             return matches[evidence.phrases.get(" ".join(words[first:stop]), 0)]
 
         def weakest(first: int, stop: int) -> float:
-            both = count(first, stop)
+            both = count(first, stop) - _DISCOUNT
             # A half that was not searched occurs at least as often as the whole.
             apart = [max(count(first, cut), both) * max(count(cut, stop), both) for cut in range(first + 1, stop)]
             return math.log(both * total / max(apart)) / math.log(total / both) if apart else 0.0

@@ -23,6 +23,7 @@ from phraselens_models.streams import batched
 log = logging.getLogger("phraselens")
 SAMPLE_IMAGES = 256
 _PLACE = (1 << PLACE_BITS) - 1
+_ASCENDING, _phrase_query = tantivy.Order.Asc, tantivy.Query.phrase_query  # looked up once, for the hot loop
 
 
 class Collection:
@@ -58,11 +59,12 @@ class Collection:
         identities = self._identities
         answers: list[Hits | Failure] = []
         for phrase, (images, matches) in zip(phrases, ranked, strict=True):
-            found = tuple({sha: None for image in images if type(sha := identities[image]) is str})
-            if len(found) < len(images):
-                answers.append(self._search_carefully(phrase, depth))
+            if not matches:
+                answers.append(NO_HITS)
+            elif len(found := {sha: None for image in images if type(sha := identities[image]) is str}) == len(images):
+                answers.append(Hits(tuple(found), matches))
             else:
-                answers.append(Hits(found, matches) if matches else NO_HITS)
+                answers.append(self._search_carefully(phrase, depth))
         return answers
 
     def read(self, image: str) -> Picture | Failure:
@@ -83,18 +85,18 @@ class Collection:
         """The numbers of the top `depth` images, and how many captions match."""
         words: list[str | tuple[int, str]] = phrase.split(" ")  # type: ignore[assignment]
         if len(words) > 1:
-            query = tantivy.Query.phrase_query(self._schema, "words", words)
+            query = _phrase_query(self._schema, "words", words)
         else:
             query = tantivy.Query.term_query(self._schema, "words", phrase, "basic")
-        owners, limit = self._owners, 2 * depth
+        owners, limit = self._owners, depth + depth // 2
         while True:
-            result = self._searcher.search(query, limit, True, "rank", 0, tantivy.Order.Asc)
+            result = self._searcher.search(query, limit, True, "rank", 0, _ASCENDING)
             if not (matches := result.count):  # type: ignore[attr-defined]
                 return (), 0
             images = list({owners[rank & _PLACE]: None for rank, _ in result.hits})
             if len(images) >= depth or matches <= limit:
                 return images[:depth], matches
-            limit *= 4
+            limit *= 3
 
     def _search_carefully(self, phrase: str, depth: int) -> Hits | Failure:
         """The search for a phrase whose top images include a repeat, an oversized file or a failure."""

@@ -16,7 +16,7 @@ class WordStatistics:
     def __init__(self, vocabulary: Sequence[str], tokens: np.ndarray) -> None:
         self._numbers = {word: number for number, word in enumerate(vocabulary)}
         size = len(vocabulary) + 1
-        self.total_words = int(np.count_nonzero(tokens))
+        self.captions = len(tokens) - int(np.count_nonzero(tokens))
         tokens = _sample(tokens)
         pairs, repeats = np.unique(np.roll(tokens, 1) * size + tokens, return_counts=True)
         before, after = np.divmod(pairs, size)
