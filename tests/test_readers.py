@@ -56,8 +56,7 @@ def test_another_encoding_must_be_named(tmp_path):
     assert plain.problem is None and "--encoding" in accented.problem
     assert [s.text for s in read_sentences(path, encoding="cp1252")] == ["plain", "café"]
     path.write_bytes("plain".encode("utf-16-le"))
-    with pytest.raises(UsageError, match=r"a\.txt, line 1.*utf-16"):
-        list(read_sentences(path))
+    assert "--encoding utf-16-le" in next(read_sentences(path)).problem
 
 
 def test_a_bad_line_costs_only_itself(tmp_path, monkeypatch):
@@ -71,6 +70,35 @@ def test_a_bad_line_costs_only_itself(tmp_path, monkeypatch):
 def test_stray_quotes_in_a_tsv_swallow_no_rows(tmp_path):
     (path := tmp_path / "a.tsv").write_text('id\ttext\n1\t"Big Mac" time\n2\t"open\n3\tplain\n4\ta 12"\n')
     assert [s.text for s in read_sentences(path)] == ['"Big Mac" time', '"open', "plain", 'a 12"']
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "id,text\n```\n", "fewer cells"),
+        ("a", '[\n{"text": "a b"}\n]', "JSON array"),
+        ("a.txt", "a\0b\nc", "zero byte"),
+    ],
+)
+def test_what_is_not_a_sentence_is_not_read_as_one(tmp_path, name, content, cause):
+    (tmp_path / name).write_text(content)
+    assert cause in next(read_sentences(tmp_path / name)).problem
+
+
+def test_shifted_gold_offsets_are_pointed_out(tmp_path, caplog):
+    (path := tmp_path / "gold").write_text(
+        '{"text": "a big cat", "gold": [[2.0, 9]]}\n{"text": " a big cat", "gold": [[2, 9]]}'
+    )
+    assert read_gold(path)[0].spans == [(2, 9)]
+    assert "first line 2" in caplog.text
+
+
+@pytest.mark.parametrize(("status", "score"), [("OK", "1"), ("ok", "NaN")])
+def test_edited_results_are_refused(tmp_path, status, score):
+    concept = f'{{"text": "a b", "start": 0, "end": 3, "score": {score}}}'
+    (path := tmp_path / "out").write_text(f'{{"id": 1, "text": "a b", "status": "{status}", "concepts": [{concept}]}}')
+    with pytest.raises(UsageError, match="line 1"):
+        list(read_results(path))
 
 
 def test_prose(tmp_path):

@@ -13,6 +13,7 @@ from phraselens.inputs.sentences import block_sentence, peek_json, row_sentence
 from phraselens.inputs.tables import json_rows
 from phraselens.records import Sentence
 from phraselens.store.folder import StrPath
+from phraselens.text import segment
 
 log = logging.getLogger("phraselens")
 Offsets = tuple[int, int]
@@ -56,6 +57,7 @@ def paper_sample(gold: Iterable[Gold], every: int = 10, pick: int = 10, first: i
 
 
 def _from_json(path: Path, lines: Iterator[Line]) -> Iterator[Gold]:
+    shifted = []
     for row in json_rows(lines):
         sentence = row_sentence(row)
         if sentence.problem:
@@ -66,16 +68,32 @@ def _from_json(path: Path, lines: Iterator[Line]) -> Iterator[Gold]:
         if right is None or wrong is None:
             cause = '"gold" must be a list of [start, end] pairs inside the text, counted in code points'
             raise input_error(path, row.line, cause)
+        if _cuts_a_word(sentence.text, right):
+            shifted.append(row.line)
         yield Gold(sentence, right, wrong if "wrong" in row.fields else None)
+    if shifted:
+        cause = "Offsets count code points of the text as it is in the file; no answer can match these"
+        log.warning("%s: gold spans cut a word on %d lines, first line %d. %s.", path, len(shifted), shifted[0], cause)
 
 
 def _offsets(spans: Any, text: str) -> list[Offsets] | None:
     def is_span(span: Any) -> bool:
-        return isinstance(span, list) and [*map(type, span)] == [int, int] and 0 <= span[0] < span[1] <= len(text)
+        is_pair = isinstance(span, list) and len(span) == 2
+        return (
+            is_pair
+            and all(isinstance(at, int | float) and at % 1 == 0 for at in span)
+            and 0 <= span[0] < span[1] <= len(text)
+        )
 
-    return (
-        sorted({(start, end) for start, end in spans}) if isinstance(spans, list) and all(map(is_span, spans)) else None
-    )
+    if not isinstance(spans, list) or not all(map(is_span, spans)):
+        return None
+    return sorted({(int(start), int(end)) for start, end in spans})
+
+
+def _cuts_a_word(text: str, spans: Sequence[Offsets]) -> bool:
+    _, _, starts, ends = segment(text)
+    inside = any(start < edge < end for span in spans for edge in span for start, end in zip(starts, ends, strict=True))
+    return inside or any(text[start].isspace() or text[end - 1].isspace() for start, end in spans)
 
 
 def _from_conll(path: Path, lines: Iterator[Line]) -> Iterator[Gold]:

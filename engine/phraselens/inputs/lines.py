@@ -43,9 +43,6 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[Line]:
     """Every line, blank ones too. A byte-order mark overrides `encoding`."""
     number, held, length = 1, list[str](), 0
     for chunk in _text_chunks(path, encoding):
-        if "\0" in chunk:
-            place = number + chunk.count("\n", 0, chunk.index("\0"))
-            raise input_error(path, place, "this is not text. If it is UTF-16, add --encoding utf-16-le")
         *ended, rest = chunk.split("\n")
         for text in ended:
             yield _line(number, "".join([*held, text]) if held else text, length + len(text), encoding)
@@ -83,6 +80,8 @@ def read_vocabulary(path: Path, encoding: str = "utf-8") -> list[str]:
 def _line(number: int, text: str, length: int, encoding: str) -> Line:
     if length > MAX_LINE:
         return Line(number, "", _TOO_LONG)
+    if "\0" in text:
+        return Line(number, "", "it holds a zero byte, so it is not text. For UTF-16, add --encoding utf-16-le")
     if not text.isascii():
         text = text.removeprefix("\ufeff")  # files joined with cat keep their marks
         if _BAD_BYTE in text:

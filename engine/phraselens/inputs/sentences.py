@@ -60,7 +60,8 @@ def peek_json(lines: Iterator[Line]) -> tuple[bool, Iterator[Line]]:
     first = next(dropwhile(lambda line: not line.problem and not line.text.strip(), lines), None)
     if first is None:
         return False, lines
-    return first.text.replace(" ", "").startswith('{"'), chain([first], lines)
+    is_json = first.text.replace(" ", "").startswith('{"') or tables.JSON_ARRAY.match(first.text)
+    return bool(is_json), chain([first], lines)
 
 
 def _read_file(

@@ -14,6 +14,7 @@ from phraselens.errors import UsageError
 from phraselens.inputs.lines import MAX_LINE, Line, input_error, read_lines, suffix_of
 
 FORMATS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+JSON_ARRAY = re.compile(r"\s*\[\s*(\{|$)")
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 _HEADER_WITHIN = 100
@@ -48,6 +49,8 @@ def json_rows(lines: Iterable[Line], keep_names: bool = False) -> Iterator[Row]:
     for number, text, problem in lines:
         if problem:
             yield Row(number, {}, problem)
+        elif JSON_ARRAY.match(text):
+            yield Row(number, {}, "this is a JSON array. Write one object a line, as `jq -c '.[]'` does")
         elif text.strip():
             try:
                 value = json.loads(text)
@@ -76,9 +79,12 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
 
 def _separated_rows(path: Path, lines: Iterator[Line], wanted: Sequence[str]) -> Iterator[Row]:
     separator, names = _find_header(path, lines, wanted)
+    needed = 1 + min(place for place, name in enumerate(names) if name in wanted)
     for number, cells, problem in _records(lines, separator):
         if not problem and any(cell.strip() for cell in cells[len(names) :]):
             problem = f"the row has more cells than the header. Put quotes around text that holds {separator!r}"
+        if not problem and len(cells) < needed and "".join(cells).strip():
+            problem = "the row has fewer cells than the header"
         if problem:
             yield Row(number, {}, problem)
         elif "".join(cells).strip() and not _repeats_header(cells, names):
