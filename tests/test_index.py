@@ -109,6 +109,13 @@ def test_errors_keep_the_old_index(extractor, street, tmp_path, store):
     assert phraselens.index(other, "street", replace=True, store=store).images == 3
 
 
+def test_a_lone_images_folder_is_not_taken_for_a_query(tmp_path, store):
+    (tmp_path / "own/images").mkdir(parents=True)
+    loose_images(tmp_path / "own/images")
+    with pytest.raises(UsageError, match="--captions"):
+        phraselens.index(tmp_path / "own", "own", store=store)
+
+
 @pytest.mark.parametrize("name", ["bing", "sample", "../up", "", "a/b"])
 def test_bad_names(street, store, name):
     with pytest.raises(UsageError, match="cannot name"):

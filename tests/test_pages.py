@@ -54,7 +54,7 @@ def test_the_evidence_and_the_controls(browser, show, extractor):
     results = extractor.extract(["the morning", "😀 near a fire hydrant", "שלום עולם", "near a lake"], explain=True)
     find = show(phraselens.report(results, "street", store=extractor.store))
     assert texts(find("mark")) == ["the morning", "fire hydrant", "near a"]
-    assert texts(find("figure.noisy")) == ["newspaper (noisy)"] and "penalty 1" in find(".parts")[0].text
+    assert texts(find("figure.noisy")) == ["newspaper (noisy)"] and "penalty = 1" in find(".parts")[0].text
     assert "a fire hydrant" in find("details")[0].text
     assert [image.get_property("naturalWidth") for image in find("img")] == [128] * 8
     assert find(".sentence")[2].value_of_css_property("direction") == "rtl"

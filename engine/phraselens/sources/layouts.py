@@ -100,7 +100,8 @@ class Scan:
                 yield from _one_a_line(location, read_text(self.folder / side_files[name], self.encoding))
 
     def _named_by_folder(self, images: list[str]) -> Iterator[Entry]:
-        if not any("/" in name for name in images):
+        folders = {name.split("/")[-2] for name in images if "/" in name}
+        if len(folders) < 2 and all(name.isalnum() for name in folders):  # a lone `images` folder names no query
             raise UsageError(
                 f"The images in {self.root} have no captions. Give --captions FILE; see docs/collections.md."
             )

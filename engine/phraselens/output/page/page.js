@@ -54,11 +54,12 @@ function figure([number, label, noisy]) {
 }
 
 function answerView(card, answer) {
-  const parts = Object.entries(answer.parts).map(([name, value]) => `${name.replaceAll("_", " ")} ${short(value)}`);
+  const parts = Object.entries(answer.parts).map(([name, value]) => `${name.replaceAll("_", " ")} = ${short(value)}`.replaceAll(" ", "\u00a0"));
   const heading = element("div", { className: "heading" },
     span("by", answer.by), element("bdi", {}, answer.text), span("score", short(answer.score)),
-    span(answer.verdict, answer.verdict), span("parts", parts.join(" · ")), markable && markButtons(card, answer));
-  return element("section", {}, heading, element("div", { className: "images" }, answer.images.map(figure)));
+    span(answer.verdict, answer.verdict), markable && markButtons(card, answer));
+  const images = element("div", { className: "images" }, answer.images.map(figure));
+  return element("section", {}, heading, images, parts.length && element("div", { className: "parts" }, parts.join(" · ")));
 }
 
 function cardView(card) {
