@@ -53,7 +53,8 @@ def test_label_reports_bad_files_and_goes_on(photos, tmp_path):
     os.mkfifo(tmp_path / "b.jpg")
     with (tmp_path / "c.jpg").open("wb") as huge:
         huge.truncate(1 << 32)
-    done = run("label", *sorted(tmp_path.glob("*.jpg")), photos / "coffee-0.jpg", "--model", SMALL_MODEL, status=3)
+    listed = "".join(f"{path}\n" for path in [*sorted(tmp_path.glob("*.jpg")), photos / "coffee-0.jpg"])
+    done = run("label", "-", "--model", SMALL_MODEL, stdin=listed, status=3)
     *bad, good = lines(done)
     assert [list(row) for row in bad] == [["path", "error"]] * 3 and "limit" in bad[2]["error"]
     assert list(good) == ["path", "sha256", "label", "label_id", "confidence"] and good["label"] == "espresso"

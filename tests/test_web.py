@@ -128,7 +128,7 @@ def test_a_redirects_body_is_not_read(service, web):
 )
 def test_a_failure_is_not_an_answer_and_only_it_is_asked_again(service, web, store, name, key, fault):
     def statuses():
-        extractor = Extractor(web(name, timeout=0.5), model=ColourLabeler(), store=store)
+        extractor = Extractor(web(name, timeout=1), model=ColourLabeler(), store=store)
         return [result.status for result in extractor.extract(["Big Mac", "red panda"])]
 
     service.catalogue["big mac"], service.faults[key] = FIVE, [fault] * 9
@@ -152,9 +152,11 @@ def test_retry_after_and_the_rate_are_kept(service, web):
     assert gaps[0] > 0.95 and sum(gaps[1:]) > 0.2
 
 
-@pytest.mark.parametrize(("fault", "most"), [((429, b"", {"Retry-After": 61}), 4), ((403,), 12), ((500,), 30)])
+@pytest.mark.parametrize(
+    ("fault", "most"), [((429, b"", {"Retry-After": 61}), 4), ((403,), 12), ((500,), 30), ("dripping_headers", 10)]
+)
 def test_a_service_that_keeps_failing_is_left_alone(service, web, fault, most):
-    service.faults["*"], source = [fault] * 500, web()
+    service.faults["*"], source = [fault] * 500, web(timeout=1)
     assert all(isinstance(answer, Failure) for answer in source.search([f"query {n}" for n in range(100)], 5))
     assert source.stopped and len(service.requests) <= most
 

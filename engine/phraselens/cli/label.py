@@ -13,7 +13,9 @@ _COLUMNS = ("path", "sha256", "label", "label_id", "confidence", "error")
 
 def label(
     *,
-    paths: Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Images, or folders of them.")] = None,
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="[PATH]...", help="Images or folders; - reads a list.")
+    ] = None,
     source: Annotated[str | None, Option(metavar="NAME", help="Label this whole collection instead.")] = None,
     embed: Annotated[bool, Option("--embed", help="Also store each image's CLIP embedding.")] = False,
     model: o.ModelName = MODEL,
@@ -29,6 +31,7 @@ def label(
     """
     from phraselens import open_embedder
     from phraselens.cli.reporting import Watch
+    from phraselens.inputs.lines import STDIN, sound_lines
     from phraselens.output import formats
     from phraselens.pipeline.labelling import Labelling, find_images
     from phraselens.pipeline.shards import Shard
@@ -40,6 +43,8 @@ def label(
     if bool(paths) == bool(source):
         raise UsageError("Give either images and folders, or --source.")
     form = out.choose("jsonl") if shard else out.choose("jsonl", "table", "csv", "watson", "json")
+    if paths == [STDIN]:
+        paths = [Path(line.text) for line in sound_lines(STDIN, encoding) if line.text.strip()]
     store = storage.opened
     collection = open_collection(source, store) if source and source not in WEB_SOURCES else None
     files = [] if collection else store.downloads_of(source) if source else paths or []
@@ -53,7 +58,7 @@ def label(
     part = Shard(shard, [model, hardware.clip_model, hardware.precision, embed]) if shard else None
     if part:
         locations, total = part.select(locations, container=lambda at: at.path), -(-total // part.count)
-    inputs = [*files, *o.model_inputs(model), *(collection.about.get("tables", ()) if collection else ())]
+    inputs = [STDIN, *files, *o.model_inputs(model), *(collection.about.get("tables", ()) if collection else ())]
     with out.open(inputs) as destination, Watch("images", total) as watch:
         if labelling.embeddings:
             labelling.embeddings.on_computed = watch.note_image

@@ -179,7 +179,9 @@ class Web:
     connections: Annotated[
         int | None, Option(metavar="N", min=1, help="Searches at a time, and twice the downloads.")
     ] = None
-    timeout: Annotated[float, Option(metavar="SECONDS", help="The deadline of each whole transfer.")] = 30
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="For a whole transfer: 10 a search, 30 a download.")
+    ] = None
     refresh: Annotated[bool, Option("--refresh", help="Search again; an answer is replaced only on success.")] = False
     max_queries: Annotated[int | None, Option(metavar="N", help="Stop after N new queries.")] = None
 

@@ -10,7 +10,7 @@ from typing import Any
 from phraselens.errors import UsageError
 from phraselens.sources.web.downloads import ImageFetcher
 from phraselens.sources.web.engines import Engine, Hit, Page
-from phraselens.sources.web.http import PoliteSession, Unreachable, WebError
+from phraselens.sources.web.http import PoliteSession, TimedOut, Unreachable, WebError
 from phraselens.sources.web.pacing import Brake, Pacer, Stopped
 from phraselens.store import Store
 from phraselens.store.searches import Search
@@ -19,6 +19,7 @@ from phraselens_models import Failure
 
 MAX_REPLY_BYTES = 8 << 20
 MAX_PAGES = 3
+_REPLY_SECONDS = 10
 _FAILURES_BEFORE_A_CHECK = 3
 _FAILED_DOWNLOADS_BEFORE_STOPPING = 10
 _KNOWN_GOOD = "red panda"
@@ -30,9 +31,9 @@ class Client:
         self.name, self.engine, self.brake = name, engine, Brake()
         self.connections = options.connections or engine.connections
         downloads = 2 * options.connections if options.connections else engine.downloads
-        self.session = PoliteSession(options.endpoint, options.contact, self.connections + downloads, options.timeout)
+        self.session = PoliteSession(options.endpoint, options.contact, self.connections + downloads)
         self.pacer = Pacer(engine.rate if options.rate is None else options.rate, self.brake)
-        self.fetcher = ImageFetcher(downloads, self.session, store, self.brake, since)
+        self.fetcher = ImageFetcher(downloads, self.session, store, self.brake, since, options.timeout)
         self.downloads = ThreadPoolExecutor(downloads, thread_name_prefix="download")
         self.known_good = _KNOWN_GOOD
         self._failed_searches = self._failed_downloads = 0
@@ -93,10 +94,10 @@ class Client:
         ]
 
     def _page(self, query: str, number: int, retries: int = 2) -> Page:
-        url = self.engine.request(query, number)
+        url, seconds = self.engine.request(query, number), self.engine.options.timeout or _REPLY_SECONDS
 
         def ask() -> Page:
-            reply = self.session.fetch(url, MAX_REPLY_BYTES, self.engine.block_redirects)
+            reply = self.session.fetch(url, MAX_REPLY_BYTES, seconds, self.engine.block_redirects)
             try:
                 return self.engine.parse(reply)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -117,7 +118,7 @@ class Client:
         if isinstance(error, Unreachable):
             self.brake.pull(str(error), "Check the network, the proxy variables and --endpoint, or use --offline.")
         self._failed_searches += 1
-        if self._failed_searches < _FAILURES_BEFORE_A_CHECK:
+        if self._failed_searches < _FAILURES_BEFORE_A_CHECK and not isinstance(error, TimedOut):
             return
         try:  # a few bad queries must not bar the way to the good ones behind them
             works = self._service_works() or not self.engine.has_false_empties

@@ -18,6 +18,7 @@ from phraselens_models.decoding import decode
 
 MAX_DOWNLOAD_BYTES = 32 << 20
 MODEL_SIDE = 224
+_DOWNLOAD_SECONDS = 30
 
 
 class _File(NamedTuple):
@@ -30,9 +31,11 @@ class _File(NamedTuple):
 class ImageFetcher(Downloader):
     """Downloads made before `since` are not reused."""
 
-    def __init__(self, threads: int, session: PoliteSession, store: Store, brake: Brake, since: float) -> None:
+    def __init__(
+        self, threads: int, session: PoliteSession, store: Store, brake: Brake, since: float, seconds: float | None
+    ) -> None:
         super().__init__(threads, signal=None, session=session, storage=store)
-        self.store, self.since = store, since
+        self.store, self.since, self.seconds = store, since, seconds or _DOWNLOAD_SECONDS
         self._pacers: dict[str, Pacer] = defaultdict(lambda: Pacer(0, brake))
         self._under_way: dict[str, Future[_File | None]] = {}
         self._dead: set[str] = set()
@@ -75,7 +78,7 @@ class ImageFetcher(Downloader):
         try:
             with self._guard:
                 pacer = self._pacers[urlsplit(url).netloc]
-            content = pacer.call(lambda: self.session.fetch(url, MAX_DOWNLOAD_BYTES), retries=1).content
+            content = pacer.call(lambda: self.session.fetch(url, MAX_DOWNLOAD_BYTES, self.seconds), retries=1).content
         except ValueError:
             return None
         except WebError as error:

@@ -32,6 +32,10 @@ class Unreachable(WebError):
     """No connection could be made."""
 
 
+class TimedOut(WebError):
+    """Not tried again in this run, since each try costs the whole wait."""
+
+
 class Reply(NamedTuple):
     url: str
     content: bytes
@@ -41,9 +45,9 @@ class Reply(NamedTuple):
 class PoliteSession(Session):
     """Says who it is, and sends no cookie or password."""
 
-    def __init__(self, endpoint: str | None, contact: str | None, connections: int, seconds: float) -> None:
+    def __init__(self, endpoint: str | None, contact: str | None, connections: int) -> None:
         super().__init__(ProxyPool())
-        self.trusted_origin, self.seconds = addresses.origin_of(endpoint) if endpoint else None, seconds
+        self.trusted_origin = addresses.origin_of(endpoint) if endpoint else None
         self.headers["User-Agent"] = f"phraselens/{__version__}" + (f" ({contact})" if contact else "")
         self.headers["Accept-Encoding"] = "gzip, deflate"
         self.auth = lambda request: request  # or requests would hand ~/.netrc to strangers
@@ -54,12 +58,12 @@ class PoliteSession(Session):
     def get_redirect_target(self, response: requests.Response) -> None:
         """None, because requests reads a redirect's body without any limit."""
 
-    def fetch(self, url: str, max_bytes: int, stop_at: tuple[str, ...] = ()) -> Reply:
+    def fetch(self, url: str, max_bytes: int, seconds: float, stop_at: tuple[str, ...] = ()) -> Reply:
         """`stop_at` are marks of a redirect's target that is not to be visited."""
-        deadline = time.monotonic() + self.seconds
+        deadline = time.monotonic() + seconds
         for _ in range(_MAX_REDIRECTS + 1):
             try:
-                reply = self._fetch_once(url, max_bytes, deadline - time.monotonic())
+                reply = self._fetch_once(url, max_bytes, max(deadline - time.monotonic(), 0.01))
             except (ValueError, addresses.ForbiddenAddress) as error:
                 raise WebError(f"refused the URL ({error})", passing=False) from error
             if isinstance(reply, Reply):
@@ -83,7 +87,7 @@ class PoliteSession(Session):
         endless = False
         with addresses.transfer(trusted, seconds) as transfer:
             try:
-                timeouts = (min(_CONNECT_SECONDS, self.seconds), self.seconds)
+                timeouts = (_CONNECT_SECONDS, seconds + 1)  # the transfer's own deadline comes first
                 with self.get(url, stream=True, allow_redirects=False, timeout=timeouts) as response:
                     if response.is_redirect:
                         return urljoin(url, response.headers["Location"])
@@ -96,10 +100,10 @@ class PoliteSession(Session):
                             raise WebError(f"larger than the limit of {max_bytes >> 20} MiB", passing=False)
                     transfer.connection = None  # it may be serving another request by now
             except (OSError, HTTPError) as error:
-                if not transfer.expired:
+                if not transfer.expired or isinstance(error, requests.ConnectTimeout):
                     raise _explain(error, host) from error
             if transfer.expired:  # a stream that flows without end will do so next time too
-                raise WebError(f"not finished after {self.seconds:g} s", passing=not endless)
+                raise TimedOut(f"{host} timed out", passing=not endless)
         return Reply(url, bytes(content), wait)
 
 
@@ -135,5 +139,4 @@ def _explain(error: BaseException, host: str) -> WebError:
         return Unreachable(f"the certificate of {host} is not trusted", passing=False)
     if isinstance(error, requests.ConnectTimeout) or any(isinstance(c, NewConnectionError) for c in causes):
         return Unreachable(f"cannot connect to {host}")
-    timed_out = any(isinstance(cause, TimeoutError) for cause in causes)
-    return WebError(f"{host} timed out" if timed_out else f"the connection to {host} broke")
+    return WebError(f"the connection to {host} broke")

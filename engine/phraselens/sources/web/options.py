@@ -15,7 +15,7 @@ class WebOptions:
     contact: str | None = None
     rate: float | None = None
     connections: int | None = None
-    timeout: float = 30
+    timeout: float | None = None
     refresh: bool = False
     max_queries: int | None = None
 
@@ -24,7 +24,7 @@ class WebOptions:
             raise UsageError("--endpoint must look like http://host:port or https://host/path, with no user or query.")
         if self.contact is not None and not (self.contact.isascii() and self.contact.isprintable()):
             raise UsageError("--contact must be an e-mail address or a URL, in ASCII.")
-        if not ((self.rate or 0) >= 0 and (self.max_queries or 0) >= 0 and (self.connections or 1) > 0 < self.timeout):
+        if not all((number or 0) >= 0 for number in (self.rate, self.max_queries, self.connections, self.timeout)):
             raise UsageError("--rate, --max-queries, --connections and --timeout cannot be negative.")
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from phraselens.sources.web.http import Unreachable, WebError
+from phraselens.sources.web.http import TimedOut, Unreachable, WebError
 
 log = logging.getLogger("phraselens")
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class Pacer:
             try:
                 return self._attempt(request)
             except WebError as error:
-                if not error.passing:
+                if not error.passing or isinstance(error, TimedOut):
                     raise
                 self.brake.sleep(0 if error.wait is not None else back_off)
         return self._attempt(request)
