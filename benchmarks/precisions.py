@@ -6,13 +6,13 @@ import phraselens
 from fused_fitting import SETS, open_extractor
 from harness import table
 from phraselens import Extractor, Runtime
-from phraselens_models.devices import best_precision
+
+BF16_IMAGES = 600  # few, since a processor without bf16 emulates it slowly
 
 
 def main(data, scratch):
     store, rows = phraselens.Store(), {}
-    precisions = ["fp32", "int8"] + ["bf16"] * (best_precision("cpu") == "bf16")
-    for precision in precisions:
+    for precision in ("fp32", "int8"):
         labeler = phraselens.open_labeler(store=store, runtime=Runtime("cpu", precision))
         rows[precision] = row = {
             folder: {
@@ -38,3 +38,13 @@ def main(data, scratch):
         "`paper`, recipes": lambda row: f"{row['recipes exact']:.3f}",
     }
     table("Precisions", rows, columns)
+
+
+def bf16(data, scratch):
+    rows = {}
+    for folder in ("imagenet", "flickr/images"):
+        paths = sorted((data / folder).iterdir())[:BF16_IMAGES]
+        exact, rounded = (phraselens.label(*paths, runtime=Runtime("cpu", name)) for name in ("fp32", "bf16"))
+        same = [one.label.id == other.label.id for one, other in zip(list(exact), rounded, strict=True)]
+        rows[f"{len(paths)} photos of {folder}"] = {"same": sum(same) / len(same)}
+    table("bf16", rows, {"Same top-1 as fp32": lambda row: f"{row['same']:.1%}"})

@@ -101,7 +101,7 @@ def thresholds(data, scratch, store, gold):
 
     plain = [text for text in prepared(data, scratch)[2] if not has_expression(segment(text))]
     extractor, rows = phraselens.Extractor(SOURCE, scorer="fused", store=store), {}
-    for floor in (0.05, 0.1, 0.2, 0.3, 0.5):
+    for floor in (0.1, 0.3, 0.5, 0.7, 0.9):
         answered = np.mean([bool(result.concepts) for result in extractor.stream(plain, min_score=floor, labels=False)])
         [run] = phraselens.evaluate(
             gold["flickr"], open_extractor(data, "flickr", store), ["fused"], top=None, min_score=floor, baselines=False

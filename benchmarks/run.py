@@ -14,6 +14,7 @@ SUITES = {
     "label": "labelling.label",
     "embed": "labelling.embed",
     "precision": "precisions.main",
+    "bf16": "precisions.bf16",
     "extract": "extraction.stored",
     "cold": "extraction.cold",
     "scale": "scaling.main",
