@@ -7,7 +7,7 @@ from fused_fitting import SETS, open_extractor
 from harness import table
 from phraselens import Extractor, Runtime
 
-BF16_IMAGES = 600  # few, since a processor without bf16 emulates it slowly
+BF16_IMAGES = 200  # few, since a processor without bf16 emulates it slowly
 
 
 def main(data, scratch):
