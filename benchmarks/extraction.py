@@ -89,8 +89,8 @@ def stored(data, scratch):
     captions, sentences, texts = prepared(data, scratch)
     timed_command("label", "--source", SOURCE, "--embed", "-o", "/dev/null")
     extractor, asked = phraselens.Extractor(SOURCE), []
-    search = extractor.source.search
-    extractor.source.search = lambda phrases, depth: asked.extend(phrases) or search(phrases, depth)
+    rank = extractor.source.rank
+    extractor.source.rank = lambda phrase, depth: asked.append(phrase) or rank(phrase, depth)
     extractor.extract(texts)
     (phrases := scratch / "phrases.json").write_text(json.dumps([phrase.split() for phrase in asked]))
     folder = extractor.store.collections()[SOURCE] / "phrases"
@@ -128,8 +128,8 @@ def direct_reading(sentences):
     def read():
         for words in map(segment, texts):
             count = len(words.words)
-            for hits in source.search([words.phrase(a, b) for a in range(count) for b in range(a + 2, count + 1)], 5):
-                if photos := stock.Photos([str(source.place(image)) for image in hits.images], transform):
+            for hits in source.start()([words.phrase(a, b) for a in range(count) for b in range(a + 2, count + 1)], 5):
+                if photos := stock.Photos([image.origin for image in hits.images], transform):
                     with torch.inference_mode():
                         classes = model(torch.stack([photos[n] for n in range(len(photos))])).argmax(dim=1)
                     phraselens.score([[str(number) for number in classes.tolist()]], classes=())

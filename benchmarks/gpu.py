@@ -26,9 +26,9 @@ def stock_loop(folder, name):
     import timm
     import torch
 
-    from phraselens_models.classifiers import open_classifier
+    from phraselens_models.catalog.classifiers import open_classifier
+    from phraselens_models.catalog.weights import read_tensors
     from phraselens_models.streams import usable_cores
-    from phraselens_models.weights import read_tensors
 
     classifier, torch.backends.cudnn.benchmark = open_classifier(name), True
     model = classifier.create().eval()
@@ -53,7 +53,7 @@ def stock_loop(folder, name):
 
 def ours(folder, name, count, options):
     from phraselens_models import Picture, Runtime
-    from phraselens_models.classifiers import open_classifier
+    from phraselens_models.catalog.classifiers import open_classifier
 
     classifier, paths = open_classifier(name, Runtime(DEVICE, **options)), _paths(folder, count)
     list(classifier.rows(Picture(path.read_bytes()) for path in paths[: count // 20]))

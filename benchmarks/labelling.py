@@ -22,7 +22,7 @@ def _empty_store(models):
 
 
 def _indices(ids):
-    from phraselens_models.tables import imagenet_ids
+    from phraselens_models.catalog.tables import imagenet_ids
 
     return list(map(imagenet_ids(1000).index, ids))
 
@@ -52,15 +52,18 @@ def command_line(paths, models, *options):
 def api(paths, models, embed=False):
     started = time.perf_counter()
     import phraselens
-    from phraselens.pipeline.inference import embedding_inference
+    from phraselens.adapters import adapt_embedder
+    from phraselens.pipeline.inference import Inference
+    from phraselens.sources import files
+    from phraselens.store.outcomes import EmbeddingTable
 
     with _empty_store(models) as folder, phraselens.Store(folder) as store:
         model = phraselens.open_embedder(store=store) if embed else phraselens.open_labeler(store=store)
         _ = model.runner, model.key
         ready, top = time.perf_counter(), []
         if embed:
-            files = {store.digest(Path(path)): Path(path) for path in paths}
-            embedding_inference(model, store).get(list(files), lambda sha: phraselens.Picture(files[sha].read_bytes()))
+            images = files.identify(files.find_images(paths), store)
+            Inference(adapt_embedder(model), EmbeddingTable(store)).get(images, partial(files.open_image, store=store))
         else:
             top = [image.label.id for image in phraselens.label(*paths, model=model, store=store)]
         return {"rate": len(paths) / (time.perf_counter() - ready), "startup": ready - started, "top": _indices(top)}

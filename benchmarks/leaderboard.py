@@ -5,7 +5,7 @@ from pathlib import Path
 
 import phraselens
 from harness import table
-from phraselens.pipeline.labelling import find_images
+from phraselens.sources.files import find_images
 
 CLASSIFIERS = [
     "resnet18.a1_in1k",

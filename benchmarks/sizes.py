@@ -3,7 +3,7 @@
 import phraselens
 from extraction import timed_command
 from harness import table
-from phraselens.store.joining import join_store
+from phraselens.transfer.joining import join_store
 
 
 def main(data, scratch):

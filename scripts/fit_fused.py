@@ -12,7 +12,7 @@ import numpy as np
 import phraselens
 from fused_fitting import SETS, VARIANTS, collect, fit, open_extractor
 from phraselens import Picture
-from phraselens.pipeline.labelling import find_images
+from phraselens.sources.files import find_images
 
 OUTPUT = Path(__file__).parents[1] / "engine/phraselens/scoring"
 WEB_LIKE = ("imagenet", "watson", "web-results")

@@ -1,4 +1,4 @@
-"""Generate models/phraselens_models/data/wordnet.tsv and its licence from WordNet 3.0.
+"""Generate models/phraselens_models/catalog/data/wordnet.tsv and its licence from WordNet 3.0.
 
 Usage: python scripts/make_wordnet_table.py [FOLDER]   (Debian's wordnet-base puts it in /usr/share/wordnet)
 """
@@ -6,9 +6,9 @@ Usage: python scripts/make_wordnet_table.py [FOLDER]   (Debian's wordnet-base pu
 import sys
 from pathlib import Path
 
-from phraselens_models import tables
+from phraselens_models.catalog import tables
 
-OUTPUT = Path(__file__).parents[1] / "models/phraselens_models/data"
+OUTPUT = Path(__file__).parents[1] / "models/phraselens_models/catalog/data"
 
 # Watson's level of detail, in its own wording. A class takes the label of its nearest ancestor here.
 BROAD = {

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 import phraselens
 from helpers import SMALL_MODEL, ColourLabeler, run, write_collection
-from phraselens_models.photos import crops
+from phraselens_models.images.photos import crops
 from services import Service
 
 settings.register_profile(

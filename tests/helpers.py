@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 from phraselens import Label, Undecodable
-from phraselens_models.decoding import decode
+from phraselens_models.images.decoding import decode
 from services import picture
 
 SMALL_MODEL = "resnet18.a1_in1k"
@@ -38,6 +38,13 @@ class ColourLabeler:
             mean = np.asarray(image).mean(axis=(0, 1))
             name = min(COLOURS, key=lambda colour: np.abs(mean - COLOURS[colour]).sum())
             yield Label("newspaper" if name == "white" else name)
+
+
+class PngOnly:
+    key = "png-only"
+
+    def label(self, pictures):
+        return (Label("png") if data.startswith(b"\x89PNG") else Undecodable("not a PNG") for data, _ in pictures)
 
 
 def write_collection(folder, captions):

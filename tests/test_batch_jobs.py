@@ -96,7 +96,7 @@ def test_processes_share_a_new_store(tmp_path):
         from phraselens.store.outcomes import LabelTable
         table = LabelTable(phraselens.Store())
         for number in range(300):
-            table.put("model", {f"{sys.argv[1]}{number:063x}": phraselens.Label("a"), "f" * 64: None})"""
+            table.put("model", 1, {f"{sys.argv[1]}{number:063x}": phraselens.Label("a"), "f" * 64: None})"""
     processes = [subprocess.Popen([sys.executable, "-c", code, str(number)]) for number in range(6)]
     assert [process.wait() for process in processes] == [0] * 6
     assert stored(Store()) == 1801

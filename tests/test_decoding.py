@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from phraselens import Undecodable
-from phraselens_models.decoding import FORMATS, decode
-from phraselens_models.photos import crops
-from phraselens_models.preprocessing import Preprocessing
+from phraselens_models.images.decoding import FORMATS, decode
+from phraselens_models.images.photos import crops
+from phraselens_models.images.preprocessing import Preprocessing
 from services import picture
 
 

@@ -11,8 +11,8 @@ import phraselens
 from helpers import SMALL_MODEL, ColourLabeler, lines, run, write_collection
 from phraselens import Extractor, Gold, Sentence
 from phraselens.evaluation.estimates import adjusted_rand_index, rank_correlation
-from phraselens.sources.statistics import WordStatistics
-from phraselens_models.decoding import decode
+from phraselens.sources.collection.statistics import word_statistics
+from phraselens_models.images.decoding import decode
 
 SENTENCES = ["My tabby cat sleeps next to a coffee cup.", "The pilot in a space suit", "a view of the launch pad"]
 
@@ -43,8 +43,8 @@ def test_statistics_agree_with_the_standard_libraries(pairs):
 
 
 def test_word_statistics():
-    statistics = WordStatistics(["", "the", "dog", "cat"], np.array([1, 2, 0, 1, 3, 0, 2, 1, 2, 0]))
-    the, dog, cat, unknown = statistics.numbers(["the", "dog", "cat", "emu"])
+    statistics = word_statistics(["", "the", "dog", "cat"], np.array([1, 2, 0, 1, 3, 0, 2, 1, 2, 0]))
+    the, dog, cat, unknown = 1, 2, 3, 4
     assert statistics.rarity[the] == statistics.rarity[dog] < statistics.rarity[cat] < statistics.rarity[unknown] == 1
     assert (statistics.next_kinds[the], statistics.previous_kinds[dog], statistics.end_rate[dog]) == (2, 1, 2.2 / 4)
     assert statistics.previous_entropy[the] == pytest.approx(np.log(3))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phraselens
-from phraselens_models import tables
+from phraselens_models.catalog import tables
 
 
 def scalar_score(labels, images, weights):

@@ -8,10 +8,11 @@ import pytest
 import torch
 from PIL import Image
 
-from phraselens_models import Runtime, Undecodable, gpu_decoding
-from phraselens_models.classifiers import open_classifier
-from phraselens_models.cpu import CpuRunner
-from phraselens_models.gpu import GpuRunner
+from phraselens_models import Runtime, Undecodable
+from phraselens_models.backends import gpu_decoding
+from phraselens_models.backends.cpu import CpuRunner
+from phraselens_models.backends.gpu import GpuRunner
+from phraselens_models.catalog.classifiers import open_classifier
 
 NEEDS_CUDA = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 DEVICES = [("cpu", "fp32"), *(pytest.param("cuda:0", precision, marks=NEEDS_CUDA) for precision in ("fp16", "bf16"))]

@@ -13,7 +13,7 @@ CAPPED = """if True:
     import resource, sys
     from pathlib import Path
     from phraselens import UsageError, read_sentences, unpack
-    from phraselens_models.decoding import decode
+    from phraselens_models.images.decoding import decode
     in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (in_use + (200 << 20),) * 2)
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))

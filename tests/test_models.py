@@ -12,8 +12,8 @@ from safetensors.torch import load_file, save_file
 import phraselens
 from helpers import SMALL_MODEL, python, run
 from phraselens import ModelError, Picture, Runtime, Undecodable, open_embedder, open_labeler
-from phraselens_models import tables, wordnet
-from phraselens_models.folding import fold_batch_norm
+from phraselens_models.backends.folding import fold_batch_norm
+from phraselens_models.catalog import tables, wordnet
 
 FP32 = Runtime("cpu", "fp32")
 
@@ -189,7 +189,7 @@ def test_a_stored_run_loads_no_model_and_opens_no_weights(sample_store):
 
 
 def test_evening_out_channels_leaves_the_result_as_it_was(tmp_path, store):
-    from phraselens_models import int8
+    from phraselens_models.backends import int8
 
     images, body = torch.rand(2, 3, 64, 64), fold_batch_norm(open_labeler(SMALL_MODEL, store).build().body, (64, 64))
     feeds = list(int8._feeds(images))

@@ -79,7 +79,7 @@ def test_fused_scores_are_the_same_after_a_pack(sample_store, tmp_path):
 
 def test_the_newer_search_wins(service, tmp_path):
     def search(store, **options):
-        return next(open_source("commons", store, web=WebOptions(service.url, **options)).search(["big mac"], 5)).images
+        return open_source("commons", store, web=WebOptions(service.url, **options)).search(["big mac"], 5)[0].images
 
     for name in ("red-0", "red-1"):
         service.catalogue["big mac"] = [name]

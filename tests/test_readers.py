@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import phraselens
 from phraselens import UsageError, read_gold, read_results, read_sentences
 from phraselens.inputs import lines
-from phraselens.sources.captions import read_captions
+from phraselens.sources.collection.captions import read_captions
 
 EXPECTED = ['café, "au lait"', "NA"]
 CLEAN = {

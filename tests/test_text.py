@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phraselens.text import holds_phrase, normalise, segment, split_sentences, stands_alone
+from phraselens.text import holds_phrase, normalise, segment, segment_with_icu, split_sentences, stands_alone
 
 ANY_TEXT = st.text(st.characters(codec=None) | st.sampled_from(" '’.ßİﬁ½\u0301\u00ad😀消火栓ｶﾞก़"), max_size=40)
 
@@ -39,6 +39,11 @@ def test_each_word_comes_from_its_stretch_of_text(text):
     for word, start, end in zip(words, starts, ends, strict=True):
         assert word in normalise(text[start:end])
         assert word.split() == [word]
+
+
+@given(st.text(st.characters(codec="ascii") | st.sampled_from("aZ19 .,:;'-"), max_size=12))
+def test_the_short_cut_for_ascii_gives_icus_words(text):
+    assert segment(text) == segment_with_icu(text)
 
 
 def test_only_long_segments_of_unspaced_scripts_stand_alone():

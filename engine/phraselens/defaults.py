@@ -1,4 +1,7 @@
 """Names that the API and the command line share, in a module that imports nothing."""
 
+VERSION = "0.1.0"
 MODEL = "resnet50.a1_in1k"
 CLIP_MODEL = "timm/vit_base_patch32_clip_224.openai"
+WEB_SOURCES = ("bing", "commons", "searxng", "google")
+SAMPLE = "sample"

@@ -13,3 +13,8 @@ class UsageError(PhraselensError):
 
 FAILURES = (PhraselensError, ModelError)
 MISTAKES = (UsageError, ModelUsageError)
+
+
+def cause_of(error: Exception) -> str:
+    """An error in words, without the number and path that the system adds."""
+    return (isinstance(error, OSError) and error.strerror) or str(error)

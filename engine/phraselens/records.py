@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from phraselens.contracts import Failure, Label, Undecodable
+
+StrPath = str | os.PathLike[str]
 Status = Literal["ok", "none", "incomplete", "error"]
 
 
@@ -135,3 +139,26 @@ class Results(list[Result]):
 
     def _repr_html_(self) -> str:
         return "".join(result._repr_html_() for result in self)
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    """`outcome` is None for an image that the labeler has no label for."""
+
+    path: str
+    sha256: str | None
+    outcome: Label | Undecodable | Failure | None
+
+    @property
+    def label(self) -> Label | None:
+        return self.outcome if isinstance(self.outcome, Label) else None
+
+    @property
+    def error(self) -> str | None:
+        return self.outcome.reason if isinstance(self.outcome, Undecodable | Failure) else None
+
+    def to_dict(self) -> dict[str, Any]:
+        if self.error:
+            return {"path": self.path, "error": self.error}
+        name, class_id, confidence = self.label[:3] if self.label else (None, None, None)
+        return {"path": self.path, "sha256": self.sha256, "label": name, "label_id": class_id, "confidence": confidence}

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import regex
@@ -15,6 +16,8 @@ _SENTENCE_RULES = "en@ss=standard"  # the usual rules, and no break after "Mr."
 _INVISIBLE = re.compile("[\u00ad\u061c\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _APOSTROPHE = re.compile("['\u2018\u2019\u02bc]")
+_PLAIN_WORD = re.compile("([a-z0-9]+)")
+_JOINER = re.compile(r"[_@]|[.,:;]\w")  # without these, ICU's words in ASCII are the runs of letters and digits
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]")
 
 
@@ -43,6 +46,14 @@ def normalise(text: str) -> str:
 
 
 def segment(text: str) -> Words:
+    if not text.isascii() or _JOINER.search(text):
+        return segment_with_icu(text)
+    pieces = _PLAIN_WORD.split(text.lower())
+    edges = list(accumulate(map(len, pieces)))
+    return Words(text, pieces[1::2], edges[:-1:2], edges[1::2])
+
+
+def segment_with_icu(text: str) -> Words:
     normal, origins = _normalise_with_origins(text)
     words, starts, ends = [], [], []
     end = 0

@@ -1,6 +1,6 @@
 """Images in, labels or embeddings out. Importing this package does not import torch."""
 
 from phraselens_models.runtime import Runtime
-from phraselens_models.types import Embedder, Failure, Label, Labeler, ModelError, Picture, Undecodable
+from phraselens_models.types import Failure, Label, ModelError, Picture, Undecodable
 
-__all__ = ["Embedder", "Failure", "Label", "Labeler", "ModelError", "Picture", "Runtime", "Undecodable"]
+__all__ = ["Failure", "Label", "ModelError", "Picture", "Runtime", "Undecodable"]

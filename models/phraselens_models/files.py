@@ -1,11 +1,17 @@
-"""Writing a file so that it appears only when it is whole."""
+"""Hashing a file, and writing one so that it appears only when it is whole."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

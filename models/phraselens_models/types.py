@@ -1,13 +1,7 @@
 """What goes into a model and what comes out."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol
-
-if TYPE_CHECKING:
-    import numpy as np
+from typing import NamedTuple
 
 
 class ModelError(Exception):
@@ -36,7 +30,7 @@ class Label(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Undecodable:
-    """These bytes are not a usable image. That never changes, so it is stored."""
+    """The model cannot use these bytes. That never changes, so it is stored."""
 
     reason: str
 
@@ -46,15 +40,3 @@ class Failure:
     """There is no answer this time. It is never stored and never scored."""
 
     reason: str
-
-
-class Labeler(Protocol):
-    def label(self, pictures: Iterable[Picture]) -> Iterable[Label | Undecodable | Failure | None]:
-        """One outcome for each picture, in order. None means that the picture has no label."""
-        ...
-
-
-class Embedder(Protocol):
-    def embed(self, pictures: Iterable[Picture]) -> Iterable[np.ndarray | Undecodable]:
-        """One vector for each picture, in order."""
-        ...

@@ -1,16 +1,16 @@
 """The command line: one module a command, each a thin wrapper of the Python API.
 
-Commands import the engine inside their bodies, which keeps `--help` quick.
+The engine is imported only when a command runs, which keeps `--help` quick.
 """
 
 from typing import Annotated
 
 import typer
 
-from phraselens import __version__
 from phraselens.cli import compare, evaluate, extract, fetch, index, info, label, merge, pack, report, score, terms
 from phraselens.cli.groups import with_groups
 from phraselens.cli.process import Run, run_process
+from phraselens.defaults import VERSION
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 COMMANDS = (
@@ -34,7 +34,7 @@ for command in COMMANDS:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"phraselens {__version__}")
+        print(f"phraselens {VERSION}")
         raise typer.Exit
 
 

@@ -3,7 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import phraselens
 from phraselens.cli import options as o
+from phraselens.cli.reporting import Watch, incomplete
 from phraselens.errors import UsageError
 
 
@@ -22,15 +24,12 @@ def compare(
 
     Formats: table, json, jsonl, html.
     """
-    import phraselens
-    from phraselens.cli.reporting import Watch, incomplete
     from phraselens.evaluation.comparison import LabelComparison, RunComparison
-    from phraselens.output import pages
     from phraselens.output.formats import write_rows
 
     if bool(paths) == bool(source or given.files) or not (paths or (source and given.files)):
         raise UsageError("Give either images and folders, or -i SENTENCES with --source.")
-    form, names, store = out.choose("table", "json", "jsonl", "html"), models or [], method.storage.opened
+    form, names = out.choose("table", "json", "jsonl", "html"), models or []
     comparison: LabelComparison | RunComparison
     with out.open([*(given.files or ()), *o.model_inputs(*names)]) as destination:
         with Watch("images" if paths else "sentences") as watch:
@@ -38,16 +37,18 @@ def compare(
                 extractors = {name: method.extractor(source, name, scorer, given.encoding) for name in names}
                 comparison = phraselens.compare_runs(given.sentences(), extractors, watch.advance)
             else:
-                labelers = {name: method.hardware.labeler(name, store, given.encoding) for name in names}
-                noisy = o.parse_noisy(method.scoring.noisy_labels)
                 comparison = phraselens.compare_labelers(
-                    paths or [], labelers, noisy_labels=noisy, store=store, progress=watch.advance
+                    paths or [],
+                    {name: name for name in names},
+                    noisy_labels=o.parse_noisy(method.scoring.noisy_labels),
+                    progress=watch.advance,
+                    store=method.storage.opened,
+                    encoding=given.encoding,
+                    **method.hardware.arguments(),
                 )
-        if form != "html":
-            write_rows(comparison.disagreements() if disagreements else comparison.rows, form, destination)
-        elif isinstance(comparison, LabelComparison):
-            destination.write(pages.label_comparison_page(comparison).html)
+        if form == "html":
+            destination.write(phraselens.comparison_page(comparison).html)
         else:
-            destination.write(pages.run_comparison_page(comparison, extractors).html)
+            write_rows(comparison.disagreements() if disagreements else comparison.rows, form, destination)
     if problems := comparison.problems:
         incomplete(f"{len(problems):,} were left out for a problem. The first: {problems[0]}.")

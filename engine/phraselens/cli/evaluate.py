@@ -3,7 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import phraselens
 from phraselens.cli import options as o
+from phraselens.cli.reporting import Watch, incomplete
 from phraselens.defaults import MODEL
 
 
@@ -31,9 +33,6 @@ def evaluate(
 
     Formats: table, json, jsonl, html.
     """
-    import phraselens
-    from phraselens.cli.reporting import Watch, incomplete
-    from phraselens.evaluation.scorers import judge_marks
     from phraselens.output.formats import write_json_lines, write_rows
 
     form = out.choose("table", "json", "jsonl", *(["html"] if source else []))
@@ -44,11 +43,11 @@ def evaluate(
         if list_gold:
             return write_json_lines((item.to_dict() for item in gold), destination)
         if source is None:
-            return write_rows([judge_marks(gold)], form, destination)
+            return write_rows([phraselens.judge_marks(gold)], form, destination)
         named = {name: method.scoring.scorer(name) for name in scorers or ["paper"]}
         extractor = method.extractor(source, model, encoding=encoding)
         with Watch("sentences") as watch:
-            watch.follow(extractor)
+            watch.follow(*extractor.inferences)
             runs = phraselens.evaluate(
                 gold,
                 extractor,
@@ -59,9 +58,7 @@ def evaluate(
                 progress=watch.advance,
             )
         if form == "html":
-            from phraselens.output.pages import evaluation_page
-
-            destination.write(evaluation_page(runs, extractor).html)
+            destination.write(phraselens.evaluation_page(runs, extractor).html)
         elif errors:
             write_rows((error for run in runs if run.scorer in named for error in run.errors()), form, destination)
         else:

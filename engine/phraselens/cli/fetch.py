@@ -1,10 +1,12 @@
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+import phraselens
 from phraselens.cli import options as o
-from phraselens.errors import UsageError
+from phraselens.cli.reporting import incomplete
+from phraselens.output.terminal import Progress, say
 
 
 def fetch(
@@ -27,30 +29,22 @@ def fetch(
 
     Formats: jsonl, table, json.
     """
-    import phraselens
-    from phraselens.cli.reporting import incomplete
     from phraselens.output.formats import write_rows
-    from phraselens.output.terminal import Progress, say
-    from phraselens.pipeline.shards import Shard
-    from phraselens.sources.web.source import WebSource
 
     form, sentences = out.choose("jsonl", "table", "json"), given.sentences(texts)
-    chosen, rules = [o.Scoring(images).scorer(name) for name in scorers or ["paper"]], spans.rules()
-    service = web.open(source, storage.opened, offline)
-    if not isinstance(service, WebSource):
-        raise UsageError(f"{source} is a local collection, so there is nothing to fetch. `pack` carries it as it is.")
-    if shard:
-        sentences = Shard(shard).select(sentences)
+    service: Any = phraselens.open_source(source, storage.opened, web=web.options(), offline=offline)
+    chosen = [o.Scoring(images).scorer(name) for name in scorers or ["paper"]]
+    options: dict[str, Any] = {"scorers": chosen, "rules": spans.rules(), "shard": shard}
     with out.open(given.files or ()) as destination:
         if dry_run or list_queries:
-            plan = phraselens.plan_fetch(sentences, service, scorers=chosen, rules=rules)
+            plan = phraselens.plan_fetch(sentences, service, **options)
             certain = set(plan.fewest)
             summary = asdict(plan) | {"fewest": len(plan.fewest), "most": len(plan.most)}
             listed = [{"query": query, "certain": query in certain} for query in plan.most]
             write_rows(listed if list_queries else [summary], form, destination)
             return
         with Progress("sentences", None if shard else given.estimated_count()) as progress:
-            report = phraselens.fetch(sentences, service, scorers=chosen, rules=rules, progress=progress.advance)
+            report = phraselens.fetch(sentences, service, progress=progress.advance, **options)
         write_rows([{name: value for name, value in asdict(report).items() if name != "reasons"}], form, destination)
     for reason, count in list(report.reasons.items())[:5]:
         say(f"{count:,} × {reason}")

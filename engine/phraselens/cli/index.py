@@ -3,7 +3,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import phraselens
 from phraselens.cli import options as o
+from phraselens.cli.reporting import incomplete
+from phraselens.output.terminal import Progress, say
 
 _SKIPS_LISTED = 10
 
@@ -20,10 +23,6 @@ def index(
     storage: o.Storage,
 ) -> None:
     """Make a captioned collection searchable."""
-    import phraselens
-    from phraselens.cli.reporting import incomplete
-    from phraselens.output.terminal import Progress, say
-
     with Progress("captions") as progress:
         report = phraselens.index(
             path,

@@ -3,8 +3,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import phraselens
 from phraselens.cli import options as o
 from phraselens.errors import PhraselensError
+from phraselens.output.terminal import say
 
 
 def info(
@@ -18,17 +20,12 @@ def info(
 
     Formats: json, table.
     """
-    import phraselens
-    from phraselens.output.formats import write_json_lines, write_rows
-    from phraselens.output.terminal import say
-
     form, facts = out.choose("json", "jsonl", "table"), phraselens.info(storage.opened)
     problems = list(phraselens.verify(storage.opened)) if verify else []
-    with out.open() as destination:
-        if form == "table":
-            write_rows(_flat(facts), form, destination)
-        else:
-            write_json_lines([facts | ({"problems": problems} if verify else {})], destination)
+    if form == "table":
+        out.write(_flat(facts), form)
+    else:
+        out.write([facts | ({"problems": problems} if verify else {})], "jsonl")
     if problems:
         raise PhraselensError("\n  ".join([f"Found {len(problems):,} problems:", *problems[:20]]))
     if verify:

@@ -3,7 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import phraselens
 from phraselens.cli import options as o
+from phraselens.cli.reporting import Watch
 from phraselens.errors import UsageError
 
 
@@ -20,15 +22,12 @@ def merge(
     storage: o.Storage,
 ) -> None:
     """Join the outputs and stores of --shard runs."""
-    import phraselens
-    from phraselens.cli.reporting import Watch
-    from phraselens.output.formats import write_rows
 
     if not (outputs or from_stores):
         raise UsageError("Give the shards' outputs, --from-store, or both.")
     form = out.choose("jsonl", "json")
-    with out.open(outputs or ()) as destination, Watch("lines") as watch:
+    with Watch("lines") as watch:
         store = storage.opened if from_stores else None
         lines = phraselens.merge(outputs or (), from_stores=from_stores or (), store=store)
-        write_rows(watch.over(lines, lambda line: line.get("reason") or line.get("error")), form, destination)
+        out.write(watch.over(lines, lambda line: line.get("reason") or line.get("error")), form, outputs or ())
     watch.finish()

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -11,15 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+import phraselens
 from phraselens.cli.process import Run
 from phraselens.defaults import CLIP_MODEL, MODEL
 from phraselens.errors import UsageError
 
 if TYPE_CHECKING:
-    from phraselens import Extractor, Label, Labeler, Runtime, Scorer, Sentence, SpanRules, Store
     from phraselens.output.destination import Destination
-    from phraselens.sources.collection import Collection
-    from phraselens.sources.web.source import WebSource
 
 _SOURCES = "sample, a name given to index, or a web source: bing, commons, searxng, google."
 _MODELS = "a timm name, torchvision:NAME or a folder (each also with +broad), clip:VOCABULARY or watson:PATH."
@@ -36,6 +34,9 @@ ShardSpec = Annotated[str | None, Option("--shard", metavar="I/N", help="Do part
 Top = Annotated[str, Option(metavar="K|all", help="How many spans a sentence, without overlaps.")]
 MinScore = Annotated[float | None, Option(metavar="X", help="Leave out spans that score less.")]
 NoisyLabels = Annotated[str | None, Option(metavar="A,B", help="Labels or WordNet ids to penalise; '' for none.")]
+LabelerOfRun = Annotated[
+    str | None, Option("--model", metavar="NAME", help="The labeler, if its classes are not ImageNet-1k.")
+]
 
 
 def parse_top(top: str) -> int | None:
@@ -45,7 +46,7 @@ def parse_top(top: str) -> int | None:
 
 
 def parse_noisy(labels: str | None) -> Sequence[str]:
-    from phraselens_models.tables import NOISY_LABELS
+    from phraselens_models.catalog.tables import NOISY_LABELS
 
     return NOISY_LABELS if labels is None else [name.strip() for name in labels.split(",") if name.strip()]
 
@@ -66,10 +67,8 @@ class Storage:
     )
 
     @cached_property
-    def opened(self) -> "Store":
-        from phraselens import Store
-
-        return Run.cleanup.enter_context(Store(self.store, self.base_store))
+    def opened(self) -> "phraselens.Store":
+        return Run.cleanup.enter_context(phraselens.Store(self.store, self.base_store))
 
 
 @dataclass
@@ -97,6 +96,12 @@ class Output:
 
         return open_destination(self.output, inputs)
 
+    def write(self, rows: Iterable[Mapping[str, Any]], form: str, inputs: Iterable[Path] = ()) -> None:
+        from phraselens.output.formats import write_rows
+
+        with self.open(inputs) as destination:
+            write_rows(rows, form, destination)
+
 
 @dataclass
 class Input:
@@ -111,8 +116,7 @@ class Input:
     split_sentences: Annotated[bool, Option("--split-sentences", help="Take each record for prose.")] = False
     encoding: Encoding = "utf-8"
 
-    def sentences(self, texts: Sequence[str] | None = None) -> Iterator["Sentence"]:
-        from phraselens import Sentence, read_sentences
+    def sentences(self, texts: Sequence[str] | None = None) -> Iterator["phraselens.Sentence"]:
         from phraselens.inputs.sentences import split_records
 
         if texts == ["-"] and not self.files:
@@ -120,10 +124,12 @@ class Input:
         if bool(texts) == bool(self.files):
             raise UsageError("Give sentences either as arguments or with -i FILE (-i - reads standard input).")
         if texts:
-            given = (Sentence(text, number) for number, text in enumerate(texts, 1) if text.strip())
+            given = (phraselens.Sentence(text, number) for number, text in enumerate(texts, 1) if text.strip())
             return split_records(given) if self.split_sentences else given
         columns = {"text_column": self.text_column, "id_column": self.id_column, "form": self.input_format}
-        return read_sentences(*self.files or (), encoding=self.encoding, split=self.split_sentences, **columns)
+        return phraselens.read_sentences(
+            *self.files or (), encoding=self.encoding, split=self.split_sentences, **columns
+        )
 
     def estimated_count(self) -> int | None:
         """How many sentences to expect, where counting lines tells."""
@@ -146,10 +152,8 @@ class Spans:
         False
     )
 
-    def rules(self) -> "SpanRules":
-        from phraselens import SpanRules
-
-        return SpanRules(**asdict(self))
+    def rules(self) -> "phraselens.SpanRules":
+        return phraselens.SpanRules(**asdict(self))
 
 
 @dataclass
@@ -158,7 +162,7 @@ class Scoring:
     weights: Annotated[str | None, Option(metavar="A,B,C", help="Of x1, x2 and x3; by default 0.5,0.1,0.4.")] = None
     noisy_labels: NoisyLabels = None
 
-    def scorer(self, name: str) -> "Scorer":
+    def scorer(self, name: str) -> "phraselens.Scorer":
         from phraselens.scoring.registry import make_scorer
 
         try:
@@ -185,10 +189,8 @@ class Web:
     refresh: Annotated[bool, Option("--refresh", help="Search again; an answer is replaced only on success.")] = False
     max_queries: Annotated[int | None, Option(metavar="N", help="Stop after N new queries.")] = None
 
-    def open(self, name: str, store: "Store", offline: bool) -> "Collection | WebSource":
-        from phraselens import WebOptions, open_source
-
-        return open_source(name, store, web=WebOptions(**asdict(self)), offline=offline)
+    def options(self) -> "phraselens.WebOptions":
+        return phraselens.WebOptions(**asdict(self))
 
 
 @dataclass
@@ -205,18 +207,16 @@ class Hardware:
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run the models on this Ray cluster.")] = None
     offline: Offline = False
 
-    def runtime(self) -> "Runtime":
-        from phraselens import Runtime
-
+    def arguments(self) -> dict[str, Any]:
+        """These options as the Python API takes them."""
         if self.offline:
             os.environ["HF_HUB_OFFLINE"] = "1"  # for libraries that would look for tokenizers themselves
-        return Runtime(**{name: value for name, value in asdict(self).items() if name not in ("clip_model", "offline")})
-
-    def labeler(self, name: str, store: "Store", encoding: str = "utf-8") -> "Labeler":
-        from phraselens import open_labeler
-
-        options: dict[str, Any] = {"runtime": self.runtime(), "offline": self.offline, "encoding": encoding}
-        return open_labeler(name, store, clip_model=self.clip_model, **options)
+        fields = asdict(self)
+        return {
+            "clip_model": fields.pop("clip_model"),
+            "offline": fields.pop("offline"),
+            "runtime": phraselens.Runtime(**fields),
+        }
 
 
 @dataclass
@@ -229,30 +229,28 @@ class Method:
     hardware: Hardware
     storage: Storage
 
-    def extractor(self, source: str, model: str = MODEL, scorer: str = "paper", encoding: str = "utf-8") -> "Extractor":
-        from phraselens import Extractor
-
-        rules, chosen, store, hardware = (
-            self.spans.rules(),
-            self.scoring.scorer(scorer),
-            self.storage.opened,
-            self.hardware,
-        )
-        return Extractor(
-            self.web.open(source, store, hardware.offline),
-            scorer=chosen,
-            model=hardware.labeler(model, store, encoding),
-            clip_model=hardware.clip_model,
-            rules=rules,
+    def extractor(
+        self, source: str, model: str = MODEL, scorer: str = "paper", encoding: str = "utf-8"
+    ) -> "phraselens.Extractor":
+        return phraselens.Extractor(
+            source,
+            scorer=self.scoring.scorer(scorer),
+            model=model,
+            rules=self.spans.rules(),
             noisy_labels=parse_noisy(self.scoring.noisy_labels),
-            store=store,
-            runtime=hardware.runtime(),
-            offline=hardware.offline,
+            store=self.storage.opened,
+            web=self.web.options(),
+            encoding=encoding,
+            **self.hardware.arguments(),
         )
 
 
-def classes_of(model: str | None, storage: Storage, offline: bool, encoding: str) -> "Sequence[Label] | None":
+def classes_of(
+    model: str | None, storage: Storage, offline: bool, encoding: str
+) -> "Sequence[phraselens.Label] | None":
     """The classes behind printed labels. None stands for the default model's, which need no download."""
-    if model in (None, MODEL):
+    from phraselens.workspace import Workspace
+
+    if model is None or model == MODEL:
         return None
-    return getattr(Hardware(offline=offline).labeler(str(model), storage.opened, encoding), "classes", ())
+    return Workspace(storage.opened, offline=offline, encoding=encoding).labeler(model).classes()

@@ -1,13 +1,12 @@
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import phraselens
 from phraselens.cli import options as o
 from phraselens.defaults import CLIP_MODEL, MODEL
-
-if TYPE_CHECKING:
-    from phraselens.store.pack_format import PackReport
 
 
 def pack(
@@ -25,8 +24,6 @@ def pack(
 
     It holds the default labeler and CLIP model, unless models are named.
     """
-    import phraselens
-
     if not (models or clip_models):
         models, clip_models = [MODEL], [CLIP_MODEL]
     chosen = {"models": [] if no_models else models or [], "clip_models": [] if no_models else clip_models or []}
@@ -37,16 +34,9 @@ def unpack(
     *, file: Annotated[Path, Argument(help="The pack to read.")], offline: o.Offline = False, storage: o.Storage
 ) -> None:
     """Verify a pack and merge it into the store."""
-    import phraselens
-
     _list(phraselens.unpack(file, store=storage.opened))
 
 
-def _list(report: "PackReport") -> None:
-    from dataclasses import asdict
-
-    from phraselens.output.formats import write_rows
-
+def _list(report: Any) -> None:
     out = o.Output()
-    with out.open() as destination:
-        write_rows([asdict(report)], out.choose("jsonl", "table"), destination)
+    out.write([asdict(report)], out.choose("jsonl", "table"))

@@ -3,7 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import phraselens
 from phraselens.cli import options as o
+from phraselens.cli.reporting import incomplete
 
 
 def report(
@@ -11,18 +13,13 @@ def report(
     file: Annotated[Path, Argument(metavar="RESULTS", help="The output of extract, best with --explain, or -.")],
     source: o.SourceName,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML file to write.")],
-    model: Annotated[
-        str | None, Option(metavar="NAME", help="The labeler, if its classes are not ImageNet-1k.")
-    ] = None,
+    model: o.LabelerOfRun = None,
     noisy_labels: o.NoisyLabels = None,
     encoding: o.Encoding = "utf-8",
     offline: o.Offline = False,
     storage: o.Storage,
 ) -> None:
     """Show the evidence as one self-contained HTML page."""
-    import phraselens
-    from phraselens.cli.reporting import incomplete
-
     classes, noisy = o.classes_of(model, storage, offline, encoding), o.parse_noisy(noisy_labels)
     with o.Output(output).open([file]) as destination:
         results = phraselens.read_results(file, encoding)

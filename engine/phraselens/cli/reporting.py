@@ -9,7 +9,7 @@ from phraselens.cli.process import INCOMPLETE
 from phraselens.output.terminal import Progress, say
 
 if TYPE_CHECKING:
-    from phraselens import Extractor
+    from phraselens.pipeline.inference import Inference
 
 T = TypeVar("T")
 
@@ -28,8 +28,9 @@ class Watch(Progress):
             self.advance()
             yield item
 
-    def follow(self, extractor: "Extractor") -> None:
-        extractor.labels.on_computed = extractor.embeddings.on_computed = self.note_image
+    def follow(self, *inferences: "Inference[Any]") -> None:
+        for inference in inferences:
+            inference.on_computed = self.note_image
 
     def finish(self) -> None:
         if self.problems:

@@ -1,9 +1,12 @@
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+import phraselens
 from phraselens.cli import options as o
+from phraselens.cli.reporting import Watch
 
 
 def terms(
@@ -17,15 +20,10 @@ def terms(
 
     Formats: jsonl, table, csv, json.
     """
-    from dataclasses import asdict
-
-    import phraselens
-    from phraselens.cli.reporting import Watch
-    from phraselens.output.formats import write_rows
 
     form = out.choose("jsonl", "table", "csv", "json")
-    with out.open(files) as destination, Watch("results") as watch:
+    with Watch("results") as watch:
         results = (result for file in files for result in phraselens.read_results(file, encoding))
         found = phraselens.terms(watch.over(results, lambda result: result.reason), min_count)
-        write_rows(map(asdict, found), form, destination)
+    out.write(map(asdict, found), form, files)
     watch.finish()

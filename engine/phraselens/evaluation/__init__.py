@@ -1,1 +1,1 @@
-"""Measuring answers: against gold spans, against another labeler, and over a corpus."""
+"""Measuring answers: against gold spans, and against another labeler."""

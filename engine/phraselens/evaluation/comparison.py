@@ -1,19 +1,15 @@
 """Labelers side by side, each against the first."""
 
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from phraselens.errors import PhraselensError, UsageError
+from phraselens.contracts import ImageSource, Label
+from phraselens.errors import PhraselensError
 from phraselens.evaluation.estimates import adjusted_rand_index, rank_correlation, ratio
-from phraselens.pipeline.extractor import Extractor
-from phraselens.pipeline.labelling import Labelled, Labelling, find_images
-from phraselens.records import Result, Sentence
-from phraselens.store.folder import Store, StrPath
-from phraselens_models import Label, Labeler, wordnet
-from phraselens_models.tables import NOISY_LABELS, noisy_names
+from phraselens.records import Labelled, Result
+from phraselens_models.catalog import wordnet
 
 
 @dataclass(frozen=True)
@@ -42,6 +38,8 @@ class RunComparison:
 
     rows: list[dict[str, Any]]
     results: Mapping[str, Sequence[Result]]
+    noisy: Mapping[str, frozenset[str]]
+    source: ImageSource
 
     @property
     def problems(self) -> list[str]:
@@ -54,33 +52,14 @@ class RunComparison:
                 yield {"id": results[0].id, "text": results[0].text, **answers}
 
 
-def compare_labelers(
-    paths: Sequence[StrPath],
-    labelers: Mapping[str, Labeler],
-    *,
-    noisy_labels: Sequence[str] = NOISY_LABELS,
-    store: Store | StrPath | None = None,
-    progress: Callable[[], object] = lambda: None,
+def compare_labels(
+    labelled: Mapping[str, Sequence[Labelled]], noisy: Mapping[str, frozenset[str]], rates: Mapping[str, float | None]
 ) -> LabelComparison:
-    _require_two(labelers)
-    locations, store = find_images(paths), Store.of(store)
-    labelled, rates = dict[str, list[Labelled]](), dict[str, float | None]()
-    for name, labeler in labelers.items():
-        if hasattr(labeler, "expect"):
-            labeler.expect(map(str, locations))
-        labelling, labelled[name] = Labelling(labeler, store), []
-        started = time.perf_counter() - getattr(labeler, "startup_seconds", 0)
-        for image in labelling.run(locations):
-            labelled[name].append(image)
-            progress()
-        seconds = time.perf_counter() - getattr(labeler, "startup_seconds", 0) - started
-        rates[name] = round(labelling.labels.computed / seconds, 1) or None
-    shared = [place for place in range(len(locations)) if all(images[place].label for images in labelled.values())]
+    shared = [place for place, row in enumerate(zip(*labelled.values(), strict=True)) if all(x.label for x in row)]
     if not shared:
         raise PhraselensError("No image has a label from every labeler. Check that the replies match these images.")
     labels = {name: [label for place in shared if (label := images[place].label)] for name, images in labelled.items()}
     reference = next(iter(labels.values()))
-    noisy = {name: noisy_names(noisy_labels, getattr(labeler, "classes", ())) for name, labeler in labelers.items()}
     rows = [
         _agreement(name, reference, own)
         | {"noisy": sum(label.name in noisy[name] for label in own), "images_a_second": rates[name]}
@@ -103,19 +82,10 @@ def _agreement(name: str, reference: Sequence[Label], labels: Sequence[Label]) -
     }
 
 
-def compare_runs(
-    sentences: Iterable[Sentence | str],
-    extractors: Mapping[str, Extractor],
-    progress: Callable[[], object] = lambda: None,
+def compare_results(
+    runs: Mapping[str, Sequence[Result]], noisy: Mapping[str, frozenset[str]], source: ImageSource
 ) -> RunComparison:
-    """Whether the labelers lead to the same winning span, and rank a sentence's spans alike."""
-    _require_two(extractors)
-    sentences, runs = list(sentences), {name: list[Result]() for name in extractors}
-    for name, extractor in extractors.items():
-        for result in extractor.stream(sentences, explain=True):
-            runs[name].append(result)
-            progress()
-    shared = [place for place in range(len(sentences)) if all(run[place].status == "ok" for run in runs.values())]
+    shared = [at for at, row in enumerate(zip(*runs.values(), strict=True)) if all(x.status == "ok" for x in row)]
     reference, rows = next(iter(runs.values())), []
     for name, run in runs.items():
         correlations = [found for at in shared if (found := _score_correlation(reference[at], run[at])) is not None]
@@ -125,7 +95,7 @@ def compare_runs(
             "rank_correlation": ratio(correlations) if correlations else None,
         }
         rows.append({"model": name, "sentences": len(shared), **figures})
-    return RunComparison(rows, runs)
+    return RunComparison(rows, runs, noisy, source)
 
 
 def _score_correlation(first: Result, second: Result) -> float | None:
@@ -140,8 +110,3 @@ def _winner(result: Result) -> tuple[int, int]:
 
 def _top(label: Label) -> set[str]:
     return {name.casefold() for name in (label.name, *label.tied)}
-
-
-def _require_two(contenders: Mapping[str, object]) -> None:
-    if len(contenders) < 2:
-        raise UsageError("Give --model at least twice, with different models. The first is the reference.")

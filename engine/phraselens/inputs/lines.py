@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import webencodings
 
-from phraselens.errors import UsageError
+from phraselens.errors import UsageError, cause_of
 
 STDIN = Path("-")
 MAX_LINE = 32_000_000
@@ -109,4 +109,4 @@ def _text_chunks(path: Path, encoding: str) -> Iterator[str]:
             yield from map(newlines.decode, chunks)
             yield newlines.decode("", final=True)
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+        raise UsageError(f"Cannot read {path}: {cause_of(error)}.") from error

@@ -7,8 +7,7 @@ from typing import get_args
 
 from phraselens.inputs.lines import input_error, read_lines
 from phraselens.inputs.tables import json_rows
-from phraselens.records import Result, Status
-from phraselens.store.folder import StrPath
+from phraselens.records import Result, Status, StrPath
 
 
 def read_results(path: StrPath, encoding: str = "utf-8") -> Iterator[Result]:

@@ -11,8 +11,7 @@ from phraselens.errors import UsageError
 from phraselens.inputs import conll, tables
 from phraselens.inputs.lines import STDIN, Line, read_lines, suffix_of
 from phraselens.inputs.tables import Row, column_key
-from phraselens.records import Sentence
-from phraselens.store.folder import StrPath
+from phraselens.records import Sentence, StrPath
 
 FORMS = ("text", "jsonl", "csv", "tsv", "parquet", "conll")
 TEXT_COLUMNS = ("text", "sentence", "caption")

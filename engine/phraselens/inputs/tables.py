@@ -55,7 +55,8 @@ def json_rows(lines: Iterable[Line], keep_names: bool = False) -> Iterator[Row]:
             try:
                 value = json.loads(text)
             except (ValueError, RecursionError) as error:
-                yield Row(number, {}, f"not JSON ({getattr(error, 'msg', 'too large or too deep')})")
+                cause = error.msg if isinstance(error, json.JSONDecodeError) else "too large or too deep"
+                yield Row(number, {}, f"not JSON ({cause})")
                 continue
             if not isinstance(value, dict):
                 yield Row(number, {}, "not a JSON object")

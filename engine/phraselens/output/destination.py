@@ -11,8 +11,9 @@ from typing import Any
 
 from phraselens.errors import UsageError
 from phraselens.output.terminal import clear_progress, printable
-from phraselens_models.decoding import IMAGE_SUFFIXES
+from phraselens.records import StrPath
 from phraselens_models.files import whole_file
+from phraselens_models.images.decoding import IMAGE_SUFFIXES
 
 _NEVER_WRITTEN = (*IMAGE_SUFFIXES, ".tar", ".parquet", ".sqlite", ".safetensors")
 
@@ -35,7 +36,7 @@ class Destination:
 
 
 @contextmanager
-def open_destination(path: Path | None, inputs: Iterable[Path | str] = ()) -> Iterator[Destination]:
+def open_destination(path: Path | None, inputs: Iterable[StrPath] = ()) -> Iterator[Destination]:
     with ExitStack() as stack:
         file: Any
         if path is None or str(path) in ("-", "/dev/stdout"):
@@ -53,7 +54,7 @@ def open_destination(path: Path | None, inputs: Iterable[Path | str] = ()) -> It
         file.flush()
 
 
-def _checked(path: Path, inputs: Iterable[Path | str]) -> Path:
+def _checked(path: Path, inputs: Iterable[StrPath]) -> Path:
     target = path.resolve()
     if target.is_dir() or not target.parent.is_dir():
         raise UsageError(f"Cannot write {path}: it is a folder, or its folder does not exist.")

@@ -13,13 +13,15 @@ import orjson
 
 from phraselens.output.destination import Destination
 from phraselens.output.terminal import clear_progress, printable
-from phraselens.records import Result
+from phraselens.records import Labelled, Result
 from phraselens.text import segment
+from phraselens_models.catalog.watson import as_reply
 from phraselens_models.streams import batched
 
 Row = Mapping[str, Any]
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _TABLE_ROWS = 50
+_LABEL_COLUMNS = ("path", "sha256", "label", "label_id", "confidence", "error")
 _CONCEPT_COLUMNS = ("concept", "start", "end", "score", "labels")
 
 
@@ -51,10 +53,17 @@ def _write_json_array(rows: Iterable[Row], out: Destination, before: bytes = b""
     return count
 
 
-def write_watson(images: Iterable[Row], out: Destination) -> None:
-    """One v3 reply that holds all the images."""
-    count = _write_json_array(images, out, before=b'{"images":', after=b"")
-    out.write(f',"images_processed":{count},"custom_classes":0}}\n')
+def write_labelled(images: Iterable[Labelled], form: str, out: Destination) -> None:
+    rows = (image.to_dict() for image in images)
+    if form == "watson":  # one v3 reply that holds all the images
+        replies = (as_reply(image.path, image.outcome) for image in images)
+        count = _write_json_array(replies, out, before=b'{"images":', after=b"")
+        out.write(f',"images_processed":{count},"custom_classes":0}}\n')
+    elif form in ("csv", "table"):
+        columns = [name for name in _LABEL_COLUMNS if form == "csv" or name != "sha256"]
+        write_rows(({name: row.get(name) for name in columns} for row in rows), form, out)
+    else:
+        write_rows(rows, form, out)
 
 
 def _write_csv(rows: Iterable[Row], out: Destination) -> None:

@@ -6,22 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 
+from phraselens.contracts import ImageRef, ImageSource, Location
+from phraselens.evaluation.comparison import LabelComparison, RunComparison
+from phraselens.evaluation.judging import Evaluation
 from phraselens.output.formats import as_json, cell_text
-from phraselens.output.gallery import Gallery, gallery_of
-from phraselens.records import Concept, Result
-from phraselens.sources import image_files
-from phraselens.sources.base import Source
-from phraselens.store.folder import Store, StrPath
-from phraselens_models import Label, tables
-
-if TYPE_CHECKING:
-    from phraselens.evaluation.comparison import LabelComparison, RunComparison
-    from phraselens.evaluation.scorers import Evaluation
-    from phraselens.pipeline.extractor import Extractor
+from phraselens.output.gallery import Gallery
+from phraselens.pipeline.extractor import Extractor
+from phraselens.records import Concept, Result, StrPath
+from phraselens.sources.files import read
 
 _RUNNERS_UP = 5
 
@@ -37,23 +33,14 @@ class Page:
         Path(path).write_text(self.html, encoding="utf-8")
 
 
-def report(
-    results: Iterable[Result],
-    source: Source | str,
-    *,
-    noisy_labels: Iterable[str] = tables.NOISY_LABELS,
-    classes: Iterable[Label] | None = None,
-    store: Store | StrPath | None = None,
-) -> Page:
-    """Each sentence with its concepts and their images. `classes` are the labeler's; by default ImageNet-1k's."""
-    gallery = gallery_of(source, Store.of(store))
-    noisy = tables.noisy_names(noisy_labels, tables.default_classes() if classes is None else classes)
+def results_page(results: Iterable[Result], source: ImageSource, noisy: frozenset[str]) -> Page:
+    gallery = Gallery(source.locate, source.open)
     cards = [_card({"": result}, gallery, {"": noisy}) for result in results]
     return _page("Concept expressions", cards, gallery, markable=True)
 
 
-def evaluation_page(evaluations: Sequence["Evaluation"], extractor: "Extractor") -> Page:
-    gallery, cards = gallery_of(extractor.source, extractor.store), []
+def evaluation_page(evaluations: Sequence[Evaluation], extractor: Extractor) -> Page:
+    gallery, cards = Gallery(extractor.source.locate, extractor.source.open), []
     shown = [run for run in evaluations if any(result.spans is not None for result in run.results)] or evaluations
     for place, gold in enumerate(evaluations[0].gold):
         results = {run.scorer: run.results[place] for run in shown}
@@ -64,16 +51,22 @@ def evaluation_page(evaluations: Sequence["Evaluation"], extractor: "Extractor")
     return _page("Evaluation", cards, gallery, [{"scorer": run.scorer, **run.figures} for run in evaluations])
 
 
-def run_comparison_page(comparison: "RunComparison", extractors: Mapping[str, "Extractor"]) -> Page:
-    first = next(iter(extractors.values()))
-    gallery, noisy = gallery_of(first.source, first.store), {name: run.noisy for name, run in extractors.items()}
+def comparison_page(comparison: LabelComparison | RunComparison) -> Page:
+    if isinstance(comparison, LabelComparison):
+        return _label_comparison_page(comparison)
+    gallery = Gallery(comparison.source.locate, comparison.source.open)
     sentences = zip(*comparison.results.values(), strict=True)
-    cards = [_card(dict(zip(comparison.results, results, strict=True)), gallery, noisy) for results in sentences]
+    cards = [
+        _card(dict(zip(comparison.results, results, strict=True)), gallery, comparison.noisy) for results in sentences
+    ]
     return _page("Labelers compared", cards, gallery, comparison.rows)
 
 
-def label_comparison_page(comparison: "LabelComparison") -> Page:
-    gallery, cards = Gallery(lambda path: image_files.read(image_files.Location(path))), []
+def _label_comparison_page(comparison: LabelComparison) -> Page:
+    by_hash = {
+        x.sha256: ImageRef(x.sha256, "", origin=x.path) for x in next(iter(comparison.labelled.values())) if x.sha256
+    }
+    gallery, cards = Gallery(lambda _: by_hash, lambda image: read(Location(image.origin))), []
     disputed = {row["path"] for row in comparison.disagreements()}
     for number, images in enumerate(zip(*comparison.labelled.values(), strict=True), 1):
         path, labels = images[0].path, []
@@ -88,7 +81,7 @@ def label_comparison_page(comparison: "LabelComparison") -> Page:
             "answers": [],
             "labels": labels,
         }
-        picture = {"picture": gallery.number(path)} if images[0].sha256 else {}
+        picture = {"picture": gallery.number(images[0].sha256)} if images[0].sha256 else {}
         cards.append(card | picture | {"note": "disagree" if path in disputed else ""})
     return _page("Labelers compared", cards, gallery, comparison.rows)
 
@@ -98,7 +91,6 @@ def _card(results: Mapping[str, Result], gallery: Gallery, noisy: Mapping[str, f
     first = next(iter(results.values()))
 
     def answer(by: str, result: Result, concept: Concept) -> dict[str, Any]:
-        gallery.note(result, concept)
         labels = [*concept.labels, *[None] * len(concept.images)]
         images = [
             [gallery.number(x), label, label in noisy[by]] for x, label in zip(concept.images, labels, strict=False)
@@ -129,7 +121,8 @@ def _page(
     assets = files(__package__) / "page"
     template, style, script = ((assets / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js"))
     key = hashlib.sha256(as_json(cards)).hexdigest()[:16]
-    data = as_json({"cards": cards, "pictures": gallery.entries(), "markable": markable, "key": key})
+    pictures = gallery.entries()
+    data = as_json({"cards": cards, "pictures": pictures, "markable": markable, "key": key})
     html = jinja2.Template(template, autoescape=True).render(
         title=title,
         summary=[{name.replace("_", " "): cell_text(value) for name, value in row.items()} for row in summary],
@@ -139,4 +132,4 @@ def _page(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data=data.decode().replace("<", "\\u003c"),
     )
-    return Page(html, gallery.missing)
+    return Page(html, pictures.count({}))

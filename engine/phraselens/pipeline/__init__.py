@@ -1,1 +1,1 @@
-"""sentences -> spans -> Source -> image ids -> Labeler / Embedder -> Scorer -> results"""
+"""spans -> retrieve -> observe -> evidence -> choose. Each step returns a value and edits none."""

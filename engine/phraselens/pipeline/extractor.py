@@ -1,26 +1,25 @@
-"""The main job: sentences in, concept expressions out."""
+"""The method: sentences in, concept expressions out."""
 
 import copy
 import logging
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from typing import Any
 
-import numpy as np
-
+from phraselens.adapters import check_scores
+from phraselens.contracts import Embedder, ImageSource, Labeler, Runtime, Scorer, Scores, Source
 from phraselens.defaults import CLIP_MODEL, MODEL
-from phraselens.models import open_embedder, open_labeler
-from phraselens.pipeline.choice import Choice, choose
-from phraselens.pipeline.gathering import Gathered, Gatherer
-from phraselens.pipeline.inference import Inference, embedding_inference, label_inference
-from phraselens.pipeline.spans import LOCAL_CHUNK, WEB_CHUNK, SpanRules, chunks_of
-from phraselens.records import Result, Results, Sentence
-from phraselens.scoring.evidence import Scorer
-from phraselens.scoring.registry import make_scorer
-from phraselens.sources.base import Source, is_remote
-from phraselens.sources.registry import open_source
-from phraselens.store.folder import Store, StrPath
-from phraselens_models import Embedder, Label, Labeler, Runtime
-from phraselens_models.tables import NOISY_LABELS, noisy_names
+from phraselens.pipeline.choose import Choice, choose, results_of
+from phraselens.pipeline.inference import Inference
+from phraselens.pipeline.observe import Observed, Observer
+from phraselens.pipeline.retrieve import retrieve
+from phraselens.pipeline.spans import LOCAL_CHUNK, WEB_CHUNK, Chunk, SpanRules, Spans, chunks_of, cut
+from phraselens.records import Result, Results, Sentence, StrPath
+from phraselens.sources.web.options import WebOptions
+from phraselens.store import Store
+from phraselens.store.outcomes import EmbeddingTable, LabelTable
+from phraselens.workspace import Workspace, open_scorer
+from phraselens_models.catalog.tables import NOISY_LABELS, noisy_names
 
 log = logging.getLogger("phraselens")
 
@@ -30,7 +29,7 @@ class Extractor:
 
     def __init__(
         self,
-        source: Source | str,
+        source: ImageSource | Source | str,
         *,
         scorer: Scorer | str = "paper",
         model: Labeler | str = MODEL,
@@ -39,21 +38,16 @@ class Extractor:
         noisy_labels: Iterable[str] = NOISY_LABELS,
         store: Store | StrPath | None = None,
         runtime: Runtime | None = None,
+        web: WebOptions | None = None,
         offline: bool = False,
+        encoding: str = "utf-8",
     ) -> None:
         self.store, self.rules, self.noisy_labels = Store.of(store), rules or SpanRules(), tuple(noisy_labels)
-        self.scorer = make_scorer(scorer) if isinstance(scorer, str) else scorer
-        self.source = open_source(source, self.store, offline=offline) if isinstance(source, str) else source
-        if isinstance(model, str):
-            zero_shot = clip_model if isinstance(clip_model, str) else CLIP_MODEL
-            model = open_labeler(model, self.store, clip_model=zero_shot, runtime=runtime, offline=offline)
-        if isinstance(clip_model, str):
-            clip_model = open_embedder(clip_model, self.store, runtime=runtime, offline=offline)
-        if hasattr(model, "expect") and hasattr(self.source, "origins"):
-            model.expect(self.source.origins())
-        self.labels: Inference[Label | None] = label_inference(model, self.store)
-        self.embeddings: Inference[np.ndarray] = embedding_inference(clip_model, self.store)
-        self._spread = bool(runtime and runtime.ray)
+        workspace = Workspace(self.store, runtime, offline, clip_model, encoding, web)
+        self.scorer, self.source = open_scorer(scorer), workspace.source(source)
+        self.labels = Inference(workspace.labeler(model), LabelTable(self.store), self.source.traits.origins)
+        self.embeddings = Inference(workspace.embedder(), EmbeddingTable(self.store))
+        self.inferences: list[Inference[Any]] = [self.labels, self.embeddings]
 
     def __call__(
         self, text: str, *, top: int | None = 1, min_score: float | None = None, explain: bool = False
@@ -64,7 +58,7 @@ class Extractor:
     def with_scorer(self, scorer: Scorer | str) -> "Extractor":
         """The same source and loaded models under another scorer."""
         other = copy.copy(self)
-        other.scorer = make_scorer(scorer) if isinstance(scorer, str) else scorer
+        other.scorer = open_scorer(scorer)
         return other
 
     def extract(
@@ -89,30 +83,36 @@ class Extractor:
         chunk_size: int | None = None,
     ) -> Iterator[Result]:
         """Results in input order, in memory that does not grow. Without `labels`, none is made just for show."""
-        choice = Choice(top, min_score, explain)
-        labels_of: Callable[[list[str]], dict[str, object]] | None = None
-        if labels and not self.scorer.needs.labels:
-            labels_of = lambda images: dict(self.labels.get(images, self.source.read))  # noqa: E731
-        for gathered in self.gather(sentences, chunk_size):
-            scores = self.scorer.score(gathered.evidence) if gathered.evidence else None
-            yield from choose(gathered, scores, choice, labels_of)
+        choice, needs, remote = Choice(top, min_score, explain), self.scorer.needs, self.source.traits.is_remote
+        observer = Observer(self.source, needs, self.labels, self.embeddings)
+        labels_of = partial(self.labels.get, read=self.source.open) if labels and not needs.labels else None
+        for batch in self._batches(sentences, chunk_size or (WEB_CHUNK if remote else LOCAL_CHUNK)):
+            chunk = cut(batch, self.rules)
+            retrieved = observer.alongside(partial(retrieve, chunk, needs=needs, remote=remote))
+            observed = observer.observe(retrieved.answers)
+            spans = retrieved.spans.where([phrase in observed.hits for phrase in retrieved.spans.phrase])
+            scores = self._score(chunk, spans, observed) if spans.phrase else None
+            chosen = choose(chunk, spans, scores, choice)
+            yield from results_of(chunk, retrieved, observed, chosen, labels_of)
 
-    def gather(self, sentences: Iterable[Sentence | str], chunk_size: int | None = None) -> Iterator[Gathered]:
-        """The evidence for each chunk of sentences, before any scoring."""
+    def _batches(self, sentences: Iterable[Sentence | str], size: int) -> Iterator[list[Sentence]]:
+        if any(inference.model.on_cluster for inference in self.inferences):  # workers start anew for each chunk
+            return chunks_of(sentences, 16 * size, 16 * size)
+        return chunks_of(sentences, size)
+
+    def _score(self, chunk: Chunk, spans: Spans, observed: Observed) -> Scores:
+        from phraselens.pipeline.evidence import as_evidence
+
         needs = self.scorer.needs
-        labels, noisy = (self.labels, self.noisy) if needs.labels else (None, frozenset[str]())
-        gatherer = Gatherer(
-            self.source, self.rules, needs, labels, self.embeddings if needs.embeddings else None, noisy
-        )
-        size = chunk_size or (WEB_CHUNK if is_remote(self.source) else LOCAL_CHUNK)
-        # A cluster starts its workers anew for each chunk.
-        for chunk in chunks_of(sentences, 16 * size, 16 * size) if self._spread else chunks_of(sentences, size):
-            yield gatherer.gather(chunk)
+        noisy = self.noisy if needs.labels else frozenset[str]()
+        space = self.embeddings.model.space() if needs.embeddings else None
+        evidence = as_evidence(chunk, spans, observed, needs, noisy, self.source.traits.counts, space)
+        return check_scores(self.scorer, self.scorer.score(evidence), len(spans.phrase))
 
     @cached_property
     def noisy(self) -> frozenset[str]:
         """The printed labels that draw the penalty."""
-        classes = getattr(self.labels.model, "classes", ())
+        classes = self.labels.model.classes()
         names = noisy_names(self.noisy_labels, classes)
         if classes and self.noisy_labels and names.isdisjoint(label.name for label in classes):
             log.warning("This labeler has none of the noisy labels, so no span is penalised. See --noisy-labels.")

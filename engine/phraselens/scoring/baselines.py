@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from phraselens.contracts import Evidence, Needs, Scores
 from phraselens.errors import UsageError
-from phraselens.scoring.evidence import Evidence, Needs, Scores
 
 _DISCOUNT = 0.9  # or two rare words that met once by chance would score the most
 

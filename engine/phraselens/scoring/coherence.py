@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from phraselens.scoring.evidence import Evidence, Needs, Scores
+from phraselens.contracts import Evidence, Needs, Scores
 from phraselens.scoring.paper import PaperScorer, squash
 
 if TYPE_CHECKING:

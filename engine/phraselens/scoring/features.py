@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from phraselens.contracts import Evidence
 from phraselens.scoring.coherence import mean_cosine, summed
-from phraselens.scoring.evidence import Evidence
 
 _JOINING = re.compile("\\s*[-\u2010\u2011'\u2019&\u30fb]?\\s*")
 _ROWS_AT_ONCE = 1024  # keeps gathered embeddings in cache
@@ -82,7 +82,8 @@ def image_features(evidence: Evidence, centre: Tensor) -> dict[str, Tensor]:
 
 def word_numbers(evidence: Evidence) -> Tensor:
     assert evidence.statistics is not None
-    return torch.from_numpy(evidence.statistics.numbers([word for s in evidence.sentences for word in s.words]))
+    numbers = evidence.statistics.numbers
+    return torch.tensor([numbers.get(word, len(numbers)) for sentence in evidence.sentences for word in sentence.words])
 
 
 def last_words(evidence: Evidence) -> Tensor:

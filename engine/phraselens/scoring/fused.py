@@ -9,8 +9,8 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
+from phraselens.contracts import Evidence, Needs, Scores
 from phraselens.errors import UsageError
-from phraselens.scoring.evidence import Evidence, Needs, Scores
 from phraselens.scoring.paper import check_image_count
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from phraselens.contracts import Evidence, Needs, Scores
 from phraselens.errors import UsageError
-from phraselens.scoring.evidence import Evidence, Needs, Scores
 
 if TYPE_CHECKING:
     from torch import Tensor

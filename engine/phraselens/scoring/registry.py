@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from phraselens.contracts import Scorer
 from phraselens.errors import UsageError
 from phraselens.scoring.baselines import NpmiScorer
 from phraselens.scoring.coherence import ClipScorer
-from phraselens.scoring.evidence import Scorer
 from phraselens.scoring.fused import FusedScorer
 from phraselens.scoring.paper import PaperScorer
 

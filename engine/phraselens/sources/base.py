@@ -1,55 +1,26 @@
-"""The Source protocol, and the abilities that only some sources have."""
+"""What the built-in sources share."""
 
-from __future__ import annotations
+from collections.abc import Sequence
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
-
-from phraselens_models import Failure, Picture
-
-if TYPE_CHECKING:
-    from phraselens.sources.statistics import WordStatistics
-
-WEB_SOURCES = ("bing", "commons", "searxng", "google")
-SAMPLE = "sample"
+from phraselens.contracts import Failure, Hits, ImageRef, ImageSource, Picture
+from phraselens.sources.files import open_image
+from phraselens.store import Store
 
 
-class Hits(NamedTuple):
-    """A finished search: the SHA-256 of each distinct image, best first.
+class BuiltInSource(ImageSource):
+    """Reads an image from its file or from the store. It is also a `Source`, for users to call or wrap."""
 
-    `matches` counts what held the phrase, whether or not it gave a usable image; 0 means it was not counted.
-    """
+    store: Store
 
-    images: Sequence[str] = ()
-    matches: int = 0
+    def open(self, image: ImageRef) -> Picture | Failure:
+        return open_image(image, self.store)
 
-
-NO_HITS = Hits()
-
-
-class Source(Protocol):
-    """A source with `is_remote = True` is asked for each span's own text, of at most six words by default."""
-
-    def search(self, phrases: Sequence[str], depth: int) -> Iterable[Hits | Failure]:
-        """For each phrase (normalised words joined by spaces), in order, its top `depth` images or all that exist."""
-        ...
+    def search(self, phrases: Sequence[str], depth: int) -> list[Hits | Failure]:
+        return [
+            found if isinstance(found, Failure) else Hits(tuple(image.sha256 for image in found.images), found.matches)
+            for found in self.start()(phrases, depth)
+        ]
 
     def read(self, image: str) -> Picture | Failure:
-        """An image that `search` has named."""
-        ...
-
-
-@runtime_checkable
-class CountingSource(Protocol):
-    """A source that knows its whole collection, and whose `Hits.matches` count captions."""
-
-    @property
-    def statistics(self) -> WordStatistics: ...
-
-    def sample(self) -> list[str | Failure]:
-        """A fixed, seeded sample of its images."""
-        ...
-
-
-def is_remote(source: Source) -> bool:
-    return getattr(source, "is_remote", False)
+        found = self.locate([image])
+        return self.open(found[image]) if found else Failure(f"{self.traits.name} has no image {image}")

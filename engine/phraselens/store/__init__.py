@@ -1,6 +1,6 @@
-"""The store: one folder that remembers searches, downloads, labels, embeddings and indexes."""
+"""The store: one folder that remembers searches, downloads, labels, embeddings and indexes. It has the only SQL."""
 
-from phraselens.store.database import FORMAT_VERSION
+from phraselens.records import StrPath
 from phraselens.store.folder import Store
 
-__all__ = ["FORMAT_VERSION", "Store"]
+__all__ = ["Store", "StrPath"]

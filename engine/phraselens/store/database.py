@@ -5,16 +5,18 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from phraselens.errors import PhraselensError, UsageError
 from phraselens_models.streams import batched
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILENAME = "store.sqlite"
 _PATIENCE_SECONDS = 600
-_SCHEMA = (
+MalformedRow = sqlite3.Error
+_FORMAT_1 = (
     """CREATE TABLE labels (model TEXT, image BLOB, name TEXT, class_id TEXT, confidence REAL,
         PRIMARY KEY (model, image)) WITHOUT ROWID""",
     "CREATE TABLE embeddings (model TEXT, image BLOB, vector BLOB, PRIMARY KEY (model, image))",
@@ -26,6 +28,9 @@ _SCHEMA = (
     "CREATE INDEX downloads_by_image ON downloads (image)",
     "CREATE TABLE collections (name TEXT PRIMARY KEY, folder TEXT)",
 )
+# Entry N takes a store from format N to the next. A store that cannot be written gets a view in its place.
+_MIGRATIONS = (_FORMAT_1, ("ALTER TABLE labels ADD COLUMN tied TEXT",))
+_VIEWS = {1: "CREATE TEMP VIEW labels AS SELECT *, NULL AS tied FROM main.labels"}
 
 
 class Database:
@@ -39,27 +44,28 @@ class Database:
             self._connection = sqlite3.connect(
                 address, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
-        if not frozen:
-            self._set_up()
 
-    def check_version(self) -> None:
+    def version(self) -> int:
         [(version,)] = self.rows("PRAGMA user_version")
-        if version != FORMAT_VERSION:
+        if version > FORMAT_VERSION:
             raise UsageError(
                 f"{self.path.parent} is a store of format {version}, and this version of phraselens reads format "
                 f"{FORMAT_VERSION}. Upgrade phraselens, or use another --store."
             )
+        return version
 
-    def _set_up(self) -> None:
-        if self.rows("PRAGMA user_version") == [(0,)]:
+    def migrate(self) -> None:
+        if self.version() < FORMAT_VERSION:
             self._switch_to_wal()
             with self.transaction() as connection:
-                if self.rows("PRAGMA user_version") == [(0,)]:  # another process may have been first
-                    for statement in _SCHEMA:
-                        connection.execute(statement)
-                    connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        self.check_version()
+                for statement in chain(*_MIGRATIONS[self.version() :]):  # another process may have been first
+                    connection.execute(statement)
+                connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         self.rows("PRAGMA synchronous = NORMAL")
+
+    def view_as_current(self) -> None:
+        if view := _VIEWS.get(self.version()):
+            self.rows(view)
 
     def _switch_to_wal(self) -> None:
         deadline = time.monotonic() + 30
@@ -95,9 +101,6 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         with self._lock, self._explained():
-            if self._connection.in_transaction:
-                yield self._connection
-                return
             self._connection.execute("BEGIN IMMEDIATE")
             with self._connection:
                 yield self._connection
@@ -111,7 +114,7 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            cause = getattr(error, "sqlite_errorname", "")
+            cause = vars(error).get("sqlite_errorname", "")  # the module's own errors have none
             if cause.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
                 advice = "The disk is probably full. Free some space and run the command again; finished work is kept."
             elif cause.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):

@@ -10,13 +10,16 @@ from typing import Any, Self
 
 import platformdirs
 
+from phraselens.contracts import Failure, Picture
 from phraselens.errors import UsageError
+from phraselens.records import StrPath
 from phraselens.store.database import FILENAME, Database
-from phraselens_models import Failure, Picture
-from phraselens_models.files import whole_file
-from phraselens_models.weights import Shelf, sha256_of
+from phraselens_models.files import sha256_of, whole_file
+from phraselens_models.streams import batched
 
-StrPath = str | os.PathLike[str]
+_NEWER_SEARCH_WINS = """DO UPDATE SET depth = excluded.depth, exhausted = excluded.exhausted,
+    matches = excluded.matches, fetched_at = excluded.fetched_at, hits = excluded.hits
+    WHERE excluded.fetched_at > searches.fetched_at"""
 
 
 def is_sha256(text: str) -> bool:
@@ -40,6 +43,7 @@ class Store:
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
             raise UsageError(f"Cannot make a store at {self.path} ({error.strerror}). Use another --store.") from error
         self.database = Database(self.path / FILENAME)
+        self.database.migrate()
         self.layers.insert(0, self.database)
         self.folders = [layer.path.parent for layer in self.layers]
 
@@ -62,8 +66,27 @@ class Store:
         for layer in reversed(self.layers):
             yield from layer.rows_among(query, parameters, keys)
 
-    def shelf(self, offline: bool = False) -> Shelf:
-        return Shelf(tuple(folder / "models" for folder in self.folders), offline, self.digest)
+    def rows(self, table: str) -> Iterator[Any]:
+        """A whole table, of this store and then of the base store."""
+        return (row for layer in self.layers for row in layer.scan(f"SELECT * FROM {table}"))
+
+    def add_rows(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
+        """What is there stays, except that the newer search wins."""
+        conflict = _NEWER_SEARCH_WINS if table == "searches" else "DO NOTHING"
+        for batch in batched(rows, 10_000):
+            marks = ", ".join("?" * len(batch[0]))
+            self.database.write(f"INSERT INTO {table} VALUES ({marks}) ON CONFLICT {conflict}", batch)
+
+    def count(self, table: str) -> int:
+        return self.database.rows(f"SELECT count(*) FROM {table}")[0][0]
+
+    def damage(self) -> list[str]:
+        return [row for (row,) in self.database.rows("PRAGMA integrity_check") if row != "ok"]
+
+    def places_of(self, hashes: Iterable[str]) -> list[bytes]:
+        """Where files with these hashes have been seen."""
+        digests = [bytes.fromhex(sha256) for sha256 in hashes if is_sha256(sha256)]
+        return [place for (place,) in self.rows_among("SELECT place FROM digests WHERE sha256 IN", (), digests)]
 
     def known_digests(self, stamps: dict[bytes, str]) -> dict[bytes, str]:
         """The SHA-256 of each place whose stamp is the one that it had when it was hashed."""
@@ -103,11 +126,8 @@ class Store:
                 file.write(data)
         return sha256
 
-    def downloads_of(self, source: str) -> list[Path]:
-        """The images of a web source's stored searches."""
-        query = "SELECT DISTINCT json_extract(value, '$.sha256') FROM searches, json_each(hits) WHERE source = ?"
-        images = {image for layer in self.layers for (image,) in layer.rows(query, [source])}
-        return [self.image_path(image) for image in sorted(images)]
+    def name_collection(self, name: str, folder: Path) -> None:
+        self.database.write("INSERT OR REPLACE INTO collections VALUES (?, ?)", [(name, folder.name)])
 
     def collections(self) -> dict[str, Path]:
         """Each collection's name and the folder of its current index."""
@@ -130,5 +150,5 @@ def _open_frozen(folder: Path, own: Path) -> Database:
             "When no run writes to it, settle it with `phraselens info --store` on that folder."
         )
     database = Database(folder / FILENAME, frozen=True)
-    database.check_version()
+    database.view_as_current()
     return database

@@ -1,71 +1,75 @@
 """The tables of what models said about images."""
 
+import json
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from phraselens.contracts import Label, Undecodable
 from phraselens.store.folder import Store
-from phraselens_models import Label, Undecodable, decoding
 
 T = TypeVar("T")
 
 
-class OutcomeTable(Generic[T]):
+class OutcomeTable(ABC, Generic[T]):
     name: str
-    columns: tuple[str, ...]
 
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def pack(self, outcome: T) -> tuple[Any, ...]:
-        raise NotImplementedError
+    @abstractmethod
+    def pack(self, outcome: T) -> tuple[Any, ...]: ...
 
-    def unpack(self, columns: Sequence[Any]) -> T:
-        raise NotImplementedError
+    @abstractmethod
+    def unpack(self, *columns: Any) -> T: ...
 
     def as_stored(self, outcome: T) -> T:
         """The outcome as a later run will read it, so that first and later runs agree."""
         return outcome
 
     def get(self, model: str, images: Sequence[str]) -> dict[str, T]:
-        query = f"SELECT image, {', '.join(self.columns)} FROM {self.name} WHERE model = ? AND image IN"
+        query = f"SELECT * FROM {self.name} WHERE model = ? AND image IN"
         rows = self.store.rows_among(query, [model], list(map(bytes.fromhex, images)))
-        return {row[0].hex(): self.unpack(row[1:]) for row in rows}
+        return {image.hex(): self.unpack(*columns) for _, image, *columns in rows}
 
-    def undecodable(self, images: Sequence[str]) -> dict[str, Undecodable]:
+    def undecodable(self, decoder: int | str, images: Sequence[str]) -> dict[str, Undecodable]:
         query = "SELECT image, reason FROM undecodable WHERE decoder = ? AND image IN"
-        rows = self.store.rows_among(query, [decoding.VERSION], list(map(bytes.fromhex, images)))
+        rows = self.store.rows_among(query, [decoder], list(map(bytes.fromhex, images)))
         return {image.hex(): Undecodable(reason) for image, reason in rows}
 
-    def put(self, model: str, outcomes: Mapping[str, T | Undecodable]) -> None:
+    def put(self, model: str, decoder: int | str, outcomes: Mapping[str, T | Undecodable]) -> None:
         good, bad = [], []
         for image, outcome in outcomes.items():
             if isinstance(outcome, Undecodable):
-                bad.append((decoding.VERSION, bytes.fromhex(image), outcome.reason))
+                bad.append((decoder, bytes.fromhex(image), outcome.reason))
             else:
                 good.append((model, bytes.fromhex(image), *self.pack(outcome)))
-        self.store.database.write(f"INSERT OR IGNORE INTO {self.name} VALUES (?, ?{', ?' * len(self.columns)})", good)
-        self.store.database.write("INSERT OR IGNORE INTO undecodable VALUES (?, ?, ?)", bad)
+        self.store.add_rows(self.name, good)
+        self.store.database.write("INSERT OR REPLACE INTO undecodable VALUES (?, ?, ?)", bad)
 
 
 class LabelTable(OutcomeTable[Label | None]):
-    name, columns = "labels", ("name", "class_id", "confidence")
+    name = "labels"
 
     def pack(self, outcome: Label | None) -> tuple[Any, ...]:
-        return (None, None, None) if outcome is None else outcome[:3]
+        if outcome is None:
+            return None, None, None, None
+        return outcome.name, outcome.id, outcome.confidence, json.dumps(outcome.tied) if outcome.tied else None
 
-    def unpack(self, columns: Sequence[Any]) -> Label | None:
-        return None if columns[0] is None else Label(*columns)
+    def unpack(self, *columns: Any) -> Label | None:
+        name, class_id, confidence, tied = columns
+        return None if name is None else Label(name, class_id, confidence, tuple(json.loads(tied)) if tied else ())
 
 
 class EmbeddingTable(OutcomeTable[np.ndarray]):
-    name, columns = "embeddings", ("vector",)
+    name = "embeddings"
 
     def pack(self, outcome: np.ndarray) -> tuple[Any, ...]:
         return (outcome.tobytes(),)
 
-    def unpack(self, columns: Sequence[Any]) -> np.ndarray:
+    def unpack(self, *columns: Any) -> np.ndarray:
         return np.frombuffer(columns[0], "<f2")
 
     def as_stored(self, outcome: np.ndarray) -> np.ndarray:

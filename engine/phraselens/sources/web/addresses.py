@@ -14,6 +14,7 @@ from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import ConnectTimeoutError, NameResolutionError, NewConnectionError
 from urllib3.util.connection import create_connection
+from urllib3.util.ssltransport import SSLTransport
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _current = threading.local()
@@ -93,7 +94,8 @@ class _Guarded(HTTPConnection):
             raise NewConnectionError(self, str(error)) from error
 
     def getresponse(self) -> Any:
-        _current.transfer.connection = getattr(self.sock, "socket", self.sock)  # TLS within a proxy's TLS wraps it
+        is_wrapped = isinstance(self.sock, SSLTransport)  # TLS within a proxy's TLS
+        _current.transfer.connection = self.sock.socket if is_wrapped else self.sock  # type: ignore[union-attr]
         if _current.transfer.expired:
             raise TimeoutError
         return super().getresponse()

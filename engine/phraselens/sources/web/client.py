@@ -7,15 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
+from phraselens.contracts import Failure
 from phraselens.errors import UsageError
 from phraselens.sources.web.downloads import ImageFetcher
 from phraselens.sources.web.engines import Engine, Hit, Page
 from phraselens.sources.web.http import PoliteSession, TimedOut, Unreachable, WebError
 from phraselens.sources.web.pacing import Brake, Pacer, Stopped
 from phraselens.store import Store
-from phraselens.store.searches import Search
+from phraselens.store.searches import StoredSearch
 from phraselens.text import holds_phrase
-from phraselens_models import Failure
 
 MAX_REPLY_BYTES = 8 << 20
 MAX_PAGES = 3
@@ -39,7 +39,7 @@ class Client:
         self._failed_searches = self._failed_downloads = 0
         self._checking, self._checked = threading.Lock(), (0.0, True)
 
-    def search(self, query: str, depth: int) -> Search | Failure:
+    def search(self, query: str, depth: int) -> StoredSearch | Failure:
         try:
             try:
                 return self._search(query, depth)
@@ -49,7 +49,7 @@ class Client:
         except (Stopped, UsageError) as error:
             return Failure(str(error))
 
-    def _search(self, query: str, depth: int) -> Search | Failure:
+    def _search(self, query: str, depth: int) -> StoredSearch | Failure:
         matched: list[Hit] = []
         hits, kept = self._matching_hits(query, matched), dict[str, dict[str, Any]]()
         while len(kept) < depth and (batch := list(islice(hits, depth - len(kept)))):
@@ -67,7 +67,8 @@ class Client:
         if matched:
             self.known_good = query
         self._failed_searches = 0
-        return Search(query, depth, len(kept) < depth, len(matched), time.time(), list(kept.values()))
+        exhausted = len(kept) < depth
+        return StoredSearch(self.engine.scope, query, depth, exhausted, len(matched), time.time(), [*kept.values()])
 
     def _matching_hits(self, query: str, matched: list[Hit]) -> Iterator[Hit]:
         """Hits in rank order, asking for a further page only when it is needed. `matched` collects them."""

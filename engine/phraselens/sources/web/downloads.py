@@ -4,28 +4,22 @@ import threading
 import time
 from collections import defaultdict
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 from icrawler import Downloader
 
+from phraselens.contracts import Undecodable
 from phraselens.sources.web.engines import Hit
 from phraselens.sources.web.http import PoliteSession, WebError
 from phraselens.sources.web.pacing import Brake, Pacer
 from phraselens.store import Store
-from phraselens_models import Undecodable
-from phraselens_models.decoding import decode
+from phraselens.store.searches import Download, find_download, put_download
+from phraselens_models.images.decoding import decode
 
 MAX_DOWNLOAD_BYTES = 32 << 20
 MODEL_SIDE = 224
 _DOWNLOAD_SECONDS = 30
-
-
-class _File(NamedTuple):
-    url: str
-    sha256: str
-    short_side: int
-    fetched_at: float
 
 
 class ImageFetcher(Downloader):
@@ -37,7 +31,7 @@ class ImageFetcher(Downloader):
         super().__init__(threads, signal=None, session=session, storage=store)
         self.store, self.since, self.seconds = store, since, seconds or _DOWNLOAD_SECONDS
         self._pacers: dict[str, Pacer] = defaultdict(lambda: Pacer(0, brake))
-        self._under_way: dict[str, Future[_File | None]] = {}
+        self._under_way: dict[str, Future[Download | None]] = {}
         self._dead: set[str] = set()
         self._guard = threading.Lock()
 
@@ -51,16 +45,16 @@ class ImageFetcher(Downloader):
         about = {"url": hit.url, "page": hit.page, "title": hit.title, "licence": hit.licence}
         return {"sha256": file.sha256, **about, "fetched_from": file.url, "fetched_at": file.fetched_at}
 
-    def _shared(self, url: str) -> _File | None:
+    def _shared(self, url: str) -> Download | None:
         """Overlapping spans often want the same image at the same moment."""
-        mine: Future[_File | None] = Future()
+        mine: Future[Download | None] = Future()
         with self._guard:
             if url in self._dead or not url.isprintable():
                 return None
             download = self._under_way.setdefault(url, mine)
         if download is mine:
             try:
-                mine.set_result(self._stored(url) or self._fetch(url))
+                mine.set_result(find_download(self.store, url, self.since) or self._fetch(url))
             except BaseException as error:
                 mine.set_exception(error)
             with self._guard:
@@ -69,12 +63,7 @@ class ImageFetcher(Downloader):
                     self._dead.add(url)
         return download.result()
 
-    def _stored(self, url: str) -> _File | None:
-        query = "SELECT url, lower(hex(image)), short_side, fetched_at FROM downloads WHERE fetched_at >= ? AND url IN"
-        files = (_File(*row) for row in self.store.rows_among(query, [self.since], [url]))
-        return next((file for file in files if self.store.image_path(file.sha256).exists()), None)
-
-    def _fetch(self, url: str) -> _File | None:
+    def _fetch(self, url: str) -> Download | None:
         try:
             with self._guard:
                 pacer = self._pacers[urlsplit(url).netloc]
@@ -87,7 +76,6 @@ class ImageFetcher(Downloader):
             return None
         if isinstance(image := decode(content, min_side=MODEL_SIDE), Undecodable):
             return None
-        file = _File(url, self.store.add_image(content), min(image.size), time.time())
-        row = (url, bytes.fromhex(file.sha256), *file[2:])
-        self.store.database.write("INSERT OR REPLACE INTO downloads VALUES (?, ?, ?, ?)", [row])
+        file = Download(url, self.store.add_image(content), min(image.size), time.time())
+        put_download(self.store, file)
         return file

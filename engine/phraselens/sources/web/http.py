@@ -13,7 +13,7 @@ from icrawler.utils import ProxyPool, Session
 from requests.utils import get_environ_proxies, select_proxy
 from urllib3.exceptions import HTTPError, NewConnectionError
 
-from phraselens import __version__
+from phraselens.defaults import VERSION
 from phraselens.sources.web import addresses
 
 _MAX_REDIRECTS = 5
@@ -48,7 +48,7 @@ class PoliteSession(Session):
     def __init__(self, endpoint: str | None, contact: str | None, connections: int) -> None:
         super().__init__(ProxyPool())
         self.trusted_origin = addresses.origin_of(endpoint) if endpoint else None
-        self.headers["User-Agent"] = f"phraselens/{__version__}" + (f" ({contact})" if contact else "")
+        self.headers["User-Agent"] = f"phraselens/{VERSION}" + (f" ({contact})" if contact else "")
         self.headers["Accept-Encoding"] = "gzip, deflate"
         self.auth = lambda request: request  # or requests would hand ~/.netrc to strangers
         self.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))

@@ -2,25 +2,26 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import Any
 
+from phraselens.contracts import Failure, Found, ImageRef, Search, SourceTraits
 from phraselens.errors import UsageError
-from phraselens.sources.base import Hits
+from phraselens.sources.base import BuiltInSource
 from phraselens.sources.web.client import Client
-from phraselens.sources.web.engines import ENGINES
+from phraselens.sources.web.engines import ENGINES, Engine
 from phraselens.sources.web.options import WebOptions
 from phraselens.store import Store
-from phraselens.store.searches import Search, SearchTable
-from phraselens_models import Failure, Picture
+from phraselens.store.searches import SearchTable, StoredSearch
+from phraselens_models.catalog.weights import offline_by_environment
 from phraselens_models.streams import map_ahead
-from phraselens_models.weights import offline_by_environment
 
 log = logging.getLogger("phraselens")
 
 
-class WebSource:
+class WebSource(BuiltInSource):
     is_remote = True
 
     def __init__(self, name: str, store: Store, options: WebOptions, offline: bool = False) -> None:
@@ -28,28 +29,40 @@ class WebSource:
         self.offline = offline or offline_by_environment()
         if self.offline and options.refresh:
             raise UsageError("--refresh searches again, which an offline run cannot do.")
-        self.engine = ENGINES[name](options)
-        self.table = SearchTable(store, name, self.engine.scope)
+        self.traits = SourceTraits(name, self.is_remote, version=f"{options.endpoint} {options.engines}")
+        self.table = SearchTable(store, name)
         self.queries_sent = 0
         self._since = time.time() if options.refresh else 0.0
-        self._urls: dict[str, str] = {}
         self._client: Client | None = None
+
+    @cached_property
+    def engine(self) -> Engine:
+        """Made on demand, since what is stored can be read without an endpoint."""
+        return ENGINES[self.name](self.options)
 
     @property
     def stopped(self) -> str | None:
         """Why this run sends no more queries, once that is so."""
         return self._client.brake.reason if self._client else None
 
-    def forget(self) -> None:
-        """A new run may try a service that the last one gave up on."""
-        if self.stopped:
+    def start(self) -> Search:
+        if self.stopped:  # a new run may try a service that the last one gave up on
             self._client = None
+        return self._search
 
-    def stored(self, queries: Sequence[str], depth: int) -> dict[str, Search]:
-        found = self.table.get(queries).items()
+    def images(self) -> dict[str, ImageRef]:
+        """All that has been fetched, by hash."""
+        return {hit["sha256"]: self._reference(hit) for search in self.table for hit in search.hits}
+
+    def locate(self, hashes: Iterable[str]) -> dict[str, ImageRef]:
+        images = self.images()
+        return {image: images[image] for image in hashes if image in images}
+
+    def stored(self, queries: Sequence[str], depth: int) -> dict[str, StoredSearch]:
+        found = self.table.get(self.engine.scope, queries).items()
         return {query: search for query, search in found if search.reaches(depth) and search.fetched_at >= self._since}
 
-    def search(self, phrases: Sequence[str], depth: int) -> Iterator[Hits | Failure]:
+    def _search(self, phrases: Sequence[str], depth: int) -> Iterator[Found | Failure]:
         stored = self.stored(phrases, depth)
         known_good = next((query for query, search in stored.items() if search.hits), None)
         fresh = self._fetch([phrase for phrase in phrases if phrase not in stored], depth, known_good)
@@ -57,16 +70,14 @@ class WebSource:
             search = stored.get(phrase) or next(fresh)
             if isinstance(search, Failure):
                 yield search
-                continue
-            self._urls.update((hit["sha256"], hit["url"]) for hit in search.hits[:depth])
-            yield Hits(tuple(hit["sha256"] for hit in search.hits[:depth]), search.matches)
+            else:
+                yield Found(tuple(map(self._reference, search.hits[:depth])), search.matches)
         next(fresh, None)
 
-    def read(self, image: str) -> Picture | Failure:
-        picture = self.store.read_image(image)
-        return picture if isinstance(picture, Failure) else picture._replace(origin=self._urls.get(image, ""))
+    def _reference(self, hit: dict[str, Any]) -> ImageRef:
+        return ImageRef(hit["sha256"], self.name, None, hit["url"], hit["title"], hit["page"], hit["licence"])
 
-    def _fetch(self, queries: list[str], depth: int, known_good: str | None) -> Iterator[Search | Failure]:
+    def _fetch(self, queries: list[str], depth: int, known_good: str | None) -> Iterator[StoredSearch | Failure]:
         if self.offline:
             reason = f"the store has no {self.name} search of {depth} images for it at {self.engine.scope}"
             yield from [Failure(f"{reason}; run `phraselens fetch` on a connected machine")] * len(queries)
@@ -77,13 +88,13 @@ class WebSource:
         budget = self.options.max_queries
         allowed = queries[: None if budget is None else max(0, budget - self.queries_sent)]
 
-        def search(query: str) -> Search | Failure:
-            if isinstance(answer := client.search(query, depth), Search):
+        def search(query: str) -> StoredSearch | Failure:
+            if isinstance(answer := client.search(query, depth), StoredSearch):
                 self.table.put(answer)
             return answer
 
         for answer in map_ahead(self._pool, search, allowed, 16 * client.connections):
-            self.queries_sent += isinstance(answer, Search) or not client.brake.reason
+            self.queries_sent += isinstance(answer, StoredSearch) or not client.brake.reason
             yield answer
         if len(allowed) < len(queries):
             stop = client.brake.pull(f"--max-queries {budget} was reached", "Run the command again to go on.")

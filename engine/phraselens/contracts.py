@@ -1,0 +1,208 @@
+"""Every Protocol, and the records that they exchange.
+
+A user's parts follow `Source`, `Labeler`, `Embedder` and `Scorer`. `adapters.py` checks them and turns them into
+an `ImageSource` or a `Model`, which is all that the pipeline sees. The records that models exchange are defined
+in `phraselens_models`, which stands alone, and are imported through here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+
+from phraselens_models import Failure, Label, Picture, Undecodable
+from phraselens_models import Runtime as Runtime
+
+if TYPE_CHECKING:
+    import numpy as np
+    from torch import Tensor
+
+    from phraselens.text import Words
+
+T = TypeVar("T")
+
+
+class Hits(NamedTuple):
+    """A finished search: the SHA-256 of each distinct image, best first.
+
+    `matches` counts what held the phrase, whether or not it gave a usable image; 0 means it was not counted.
+    """
+
+    images: Sequence[str] = ()
+    matches: int = 0
+
+
+class Source(Protocol):
+    """A source with `is_remote = True` is asked for each span's own text, of at most six words by default."""
+
+    def search(self, phrases: Sequence[str], depth: int) -> Iterable[Hits | Failure]:
+        """For each phrase (normalised words joined by spaces), in order, its top `depth` images or all that exist."""
+
+    def read(self, image: str) -> Picture | Failure:
+        """An image, by its SHA-256."""
+
+
+class Location(NamedTuple):
+    """`member` names an image inside the file: a tar entry at `offset`, or a Parquet `row.column` at row `offset`.
+
+    `version` is the file's size and modification time when it was indexed.
+    """
+
+    path: str
+    member: str = ""
+    offset: int = 0
+    length: int = 0
+    version: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else self.path
+
+
+class ImageRef(NamedTuple):
+    """Enough to read an image. Without a `locator` it is read by its hash. `origin` is its path or URL."""
+
+    sha256: str
+    source: str
+    locator: Location | None = None
+    origin: str = ""
+    title: str = ""
+    page: str = ""
+    licence: str = ""
+
+
+class Found(NamedTuple):
+    """`Hits`, with references in place of hashes."""
+
+    images: Sequence[ImageRef] = ()
+    matches: int = 0
+
+
+NOT_FOUND = Found()
+Search = Callable[[Sequence[str], int], Iterable[Found | Failure]]
+Read = Callable[[ImageRef], Picture | Failure]
+
+
+@dataclass(frozen=True)
+class WordStatistics:
+    """Arrays indexed by word number. Number 0 is a caption's edge, and the last is any unknown word."""
+
+    numbers: Mapping[str, int]
+    captions: int
+    rarity: np.ndarray  # the share of running text made of commoner words: near 0 for "the", near 1 for "hydrant"
+    end_rate: np.ndarray
+    next_rarity: np.ndarray
+    next_kinds: np.ndarray
+    previous_kinds: np.ndarray
+    previous_entropy: np.ndarray
+
+
+class PhraseCounts(Protocol):
+    """A body of text that can be counted, whether or not it has pictures."""
+
+    @property
+    def statistics(self) -> WordStatistics: ...
+
+
+@dataclass(frozen=True)
+class SourceTraits:
+    """What a source can do."""
+
+    name: str
+    is_remote: bool = False
+    counts: PhraseCounts | None = None
+    sample: Callable[[], Sequence[ImageRef | Failure]] | None = None  # a fixed, seeded sample of its images
+    origins: Callable[[], Iterable[str]] | None = None  # the path of every image
+    version: str = ""  # what else can change its answers
+    files: Sequence[str] = ()  # the user's files that it was made from
+
+
+class ImageSource(Protocol):
+    traits: SourceTraits
+
+    def start(self) -> Search:
+        """The search for one run. What a run learns lives and dies with it, so the source remembers nothing."""
+
+    def open(self, image: ImageRef) -> Picture | Failure: ...
+
+    def locate(self, hashes: Iterable[str]) -> dict[str, ImageRef]:
+        """References to those of these images that it has."""
+
+
+class Labeler(Protocol):
+    def label(self, pictures: Iterable[Picture]) -> Iterable[Label | Undecodable | Failure | None]:
+        """One outcome for each picture, in order. None means that the picture has no label."""
+
+
+class Embedder(Protocol):
+    def embed(self, pictures: Iterable[Picture]) -> Iterable[np.ndarray | Undecodable]:
+        """One vector for each picture, in order."""
+
+
+@dataclass(frozen=True)
+class Model(Generic[T]):
+    """What a labeler or embedder can do. All that costs weights or a device is a function, to be paid for if used."""
+
+    name: str
+    run: Callable[[Iterable[Picture]], Iterable[T | Undecodable | Failure]]
+    key: Callable[[], str] | None = None  # what new results are stored under; without one, none is stored
+    reusable_keys: Callable[[], Sequence[str]] = tuple  # of the stored results that serve this run, best first
+    shares_decoder: bool = False  # so what it cannot decode, no model that shares the decoder can
+    classes: Callable[[], Sequence[Label]] = tuple
+    among: Callable[[Iterable[str]], Model[T]] | None = None  # one that goes by path, given the paths of all images
+    space: Callable[[], str | None] = lambda: None  # the SHA-256 of an embedder's weights
+    startup_seconds: Callable[[], float] = float
+    on_cluster: bool = False
+    files: Sequence[Path] = ()  # the user's files that it reads
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a scorer reads. `counts` are given only by sources that have them."""
+
+    images: int = 5
+    labels: bool = True
+    embeddings: bool = False
+    words: bool = False
+    counts: bool = False
+
+
+@dataclass
+class Evidence:
+    """All that is known about the spans of a chunk of sentences. Only spans with an image are here.
+
+    Phrases and images are numbered within the chunk. Row 0 of `images` is a phrase without hits, and
+    image 0 is padding: it has no label, and a zero embedding.
+    """
+
+    sentences: Sequence[Words]
+    sentence: Tensor  # [spans] which sentence
+    first: Tensor  # [spans] the first word, counted through the whole chunk
+    length: Tensor  # [spans] in words
+    phrase: Tensor  # [spans] which phrase
+    phrases: Mapping[str, int]
+    images: Tensor  # [phrases, needs.images] best first
+    matches: Tensor  # [phrases] how many captions or pages hold it
+    labels: Tensor  # [images] equal numbers for equal labels, 0 for none
+    noisy: Tensor  # [images]
+    embeddings: Tensor | None = None  # [images, dimensions] of unit length
+    word_phrase: Tensor | None = None  # [words] the phrase that each word is by itself
+    statistics: WordStatistics | None = None
+    centre: Tensor | None = None  # the mean embedding of the collection
+    embedding_space: str | None = None  # the SHA-256 of the embedder's weights, when it has any
+
+
+@dataclass
+class Scores:
+    """`total` has one score a span. `parts` are shown by `--explain`."""
+
+    total: Tensor
+    parts: Mapping[str, Tensor] = field(default_factory=dict)
+
+
+class Scorer(Protocol):
+    @property
+    def needs(self) -> Needs: ...
+
+    def score(self, evidence: Evidence) -> Scores: ...

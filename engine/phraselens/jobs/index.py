@@ -1,0 +1,58 @@
+"""Making a captioned collection searchable."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from phraselens.contracts import Location
+from phraselens.errors import UsageError
+from phraselens.sources.collection.index_files import check_name, new_index, read_about, write_index
+from phraselens.sources.collection.layouts import Scan
+from phraselens.store import Store, StrPath
+from phraselens.text import segment
+
+
+@dataclass(frozen=True)
+class IndexReport:
+    """`skipped` says, for each image that was left out, why."""
+
+    name: str
+    layout: str
+    images: int
+    captions: int
+    skipped: list[str]
+
+
+def index(
+    path: StrPath,
+    name: str,
+    *,
+    captions: StrPath | None = None,
+    text_column: str | None = None,
+    encoding: str = "utf-8",
+    replace: bool = False,
+    store: Store | StrPath | None = None,
+    progress: Callable[[], object] = lambda: None,
+) -> IndexReport:
+    """Index the collection at `path` under `name`. Any error leaves an earlier index as it was."""
+    check_name(name)
+    root, store = Path(path).resolve(), Store.of(store)
+    if not root.exists():
+        raise UsageError(f"There is no folder {path}.")
+    scan = Scan(root, Path(captions) if captions else None, text_column, encoding)
+
+    def segmented() -> Iterator[tuple[Location, list[str]]]:
+        for location, caption in scan.entries():
+            progress()
+            if words := segment(caption).words:
+                yield location, words
+
+    with new_index(store, name) as folder:
+        if (old := store.collections().get(name)) and not replace and read_about(old)["path"] != str(root):
+            origin = read_about(old)["path"] or "a pack"
+            raise UsageError(f"The name {name!r} is taken by {origin}. Use another --name, or --replace.")
+        about = write_index(folder, segmented(), {"path": str(root), "folder": str(scan.folder), "tables": scan.tables})
+        if not about["images"]:
+            cause = f" {scan.problems[0]}." if scan.problems else ""
+            raise UsageError(f"Found no captioned image in {path}.{cause} See docs/collections.md for the layouts.")
+    return IndexReport(name, scan.layout, about["images"], about["captions"], scan.problems)

@@ -1,0 +1,104 @@
+"""Step 2: searching for spans, grown a word at a time while the spans inside them have hits."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from phraselens.contracts import NOT_FOUND, Failure, Found, Needs, Search
+from phraselens.pipeline.spans import Chunk, Spans
+from phraselens.text import Words
+
+MAX_SPANS = 100_000
+_REMEMBERED = 100_000
+
+Answers = Mapping[str, Found | Failure]
+Ask = Callable[[Iterable[str]], Answers]
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    """The spans that were not found empty, and the answer for each phrase. `errors` are by sentence."""
+
+    spans: Spans
+    single_words: Mapping[int, Sequence[str]]
+    answers: Answers
+    errors: Mapping[int, str]
+
+    def failures(self, answers: Answers) -> dict[int, str]:
+        """For each sentence that needs a phrase that failed among these answers, the first reason."""
+        failed = {phrase: answer.reason for phrase, answer in answers.items() if type(answer) is Failure}
+        reasons: dict[int, str] = {}
+        if failed:
+            spans = zip(self.spans.sentence, self.spans.phrase, strict=True)
+            words = ((number, word) for number, found in self.single_words.items() for word in found)
+            for number, phrase in (*spans, *words):
+                if phrase in failed:
+                    reasons.setdefault(number, f'the search for "{phrase}" failed: {failed[phrase]}')
+        return reasons
+
+
+def retrieve(chunk: Chunk, ask: Ask, needs: Needs, remote: bool) -> Retrieved:
+    phrase_of = Words.query if remote else Words.phrase
+    spans, answers, errors = Spans([], [], [], []), dict[str, Found | Failure](), dict(chunk.errors)
+    # For each sentence, the first words of the runs of the current length that may still have hits.
+    alive: dict[int, Sequence[int]] = {number: range(len(words.words)) for number, words in enumerate(chunk.words)}
+    tried = [0] * len(chunk.words)
+    for length in range(1, chunk.rules.longest(remote) + 1):
+        phrases: dict[int, dict[int, str]] = {}
+        for number, firsts in alive.items():
+            tried[number] += len(firsts)
+            if tried[number] > MAX_SPANS:
+                errors[number] = f"more than the limit of {MAX_SPANS:,} spans; use --max-words"
+            elif allowed := chunk.allowed(number, firsts, length):
+                words = chunk.words[number]
+                phrases[number] = {first: phrase_of(words, first, first + length) for first in allowed}
+        asked = ask(phrase for own in phrases.values() for phrase in own.values())
+        answers |= {phrase: answer for phrase, answer in asked.items() if answer != NOT_FOUND}
+        for number, own in phrases.items():
+            found = {first: phrase for first, phrase in own.items() if phrase in answers}
+            spans.sentence.extend([number] * len(found))
+            spans.first.extend(found)
+            spans.phrase.extend(found.values())
+            if len(found) < len(own) and not chunk.rules.exhaustive:
+                alive[number] = [first for first in alive[number] if first in found or first not in own]
+        spans.length.extend([length] * (len(spans.first) - len(spans.length)))
+        longer = {number: _one_word_longer(firsts) for number, firsts in alive.items() if number not in errors}
+        if not (alive := {number: firsts for number, firsts in longer.items() if firsts}):
+            break
+    spans = spans.where([number not in errors for number in spans.sentence])
+    single_words = _words_inside(spans, chunk) if needs.words else {}
+    answers |= ask(word for found in single_words.values() for word in found)
+    return Retrieved(spans, single_words, answers, errors)
+
+
+def _one_word_longer(firsts: Sequence[int]) -> list[int]:
+    """A longer run can have hits only if both of the runs inside it can."""
+    return [first for first, following in pairwise(firsts) if following == first + 1]
+
+
+def _words_inside(spans: Spans, chunk: Chunk) -> dict[int, list[str]]:
+    inside: dict[int, set[str]] = {}
+    for number, first, length, _ in zip(*spans, strict=True):
+        inside.setdefault(number, set()).update(chunk.words[number].words[first : first + length])
+    return {number: sorted(words) for number, words in inside.items()}
+
+
+class Searcher:
+    """Asks for each phrase once. Answers are kept in two generations, so that memory does not grow with the input."""
+
+    def __init__(self, search: Search, depth: int) -> None:
+        self.search, self.depth = search, depth
+        self._recent: dict[str, Found | Failure] = {}
+        self._older: dict[str, Found | Failure] = {}
+
+    def ask(self, phrases: Iterable[str], on_answer: Callable[[Found | Failure], object] | None = None) -> Answers:
+        if len(self._recent) > _REMEMBERED:
+            self._older, self._recent = self._recent, {}
+        recent, older, wanted = self._recent, self._older, dict.fromkeys(phrases)
+        recent.update((phrase, older[phrase]) for phrase in wanted.keys() & older.keys())
+        if new := [phrase for phrase in wanted if phrase not in recent]:
+            for phrase, answer in zip(new, self.search(new, self.depth), strict=True):
+                recent[phrase] = answer
+                if on_answer:
+                    on_answer(answer)
+        return {phrase: recent[phrase] for phrase in wanted}

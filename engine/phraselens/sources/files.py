@@ -1,0 +1,157 @@
+"""Images that lie in place: as files, inside tar archives, or in Parquet columns."""
+
+import hashlib
+import os
+import stat
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from phraselens.contracts import Failure, ImageRef, Location, Picture, Undecodable
+from phraselens.errors import UsageError, cause_of
+from phraselens.records import StrPath
+from phraselens.store.folder import Store, stamp_of
+from phraselens_models.images.decoding import IMAGE_SUFFIXES
+from phraselens_models.streams import batched, usable_cores
+
+MAX_IMAGE_BYTES = 256 << 20
+_TOO_LARGE = Undecodable(f"larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
+
+Identity = ImageRef | Undecodable | Failure
+_Hashed = str | Undecodable | Failure
+
+
+def version_of(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES) and not name.rpartition("/")[2].startswith(".")
+
+
+def walk(folder: str, seen: set[str] | None = None) -> Iterator[str]:
+    """Every file below a folder in name order, through links, without hidden entries."""
+    seen = set() if seen is None else seen
+    if (real := os.path.realpath(folder)) in seen:
+        return
+    with os.scandir(folder) as entries:
+        visible = sorted((entry.name, entry.path, entry.is_dir()) for entry in entries if entry.name[0] != ".")
+    for name, path, is_folder in visible:
+        if not is_folder:
+            yield path
+        elif name != "__MACOSX":
+            yield from walk(path, seen | {real})
+
+
+def find_images(paths: Iterable[StrPath]) -> list[Location]:
+    """The files named, and the images below the folders named."""
+    found = []
+    for path in map(Path, paths):
+        if not path.exists():
+            raise UsageError(f"There is no file or folder {path}.")
+        files = filter(is_image_name, walk(str(path))) if path.is_dir() else [str(path)]
+        found += [Location(file) for file in files]
+    if not found:
+        raise UsageError("Found no image there. In folders, only files with an image's suffix count.")
+    return found
+
+
+def identify(locations: Sequence[Location], store: Store, source: str = "") -> list[Identity]:
+    """A reference to each image. Bytes are read only where the store does not know the file as it is now."""
+    by_path = {path: _stamp(path, version) for path, version in {at.path: at.version for at in locations}.items()}
+    places = [place_of(location) for location in locations]
+    by_place = dict(zip(places, locations, strict=True))
+    stamps = {place: stamp for place, at in by_place.items() if isinstance(stamp := by_path[at.path], str)}
+    known: dict[bytes, _Hashed] = dict(store.known_digests(stamps))
+    unknown = sorted(stamps.keys() - known.keys(), key=by_place.__getitem__)
+    with ThreadPoolExecutor(min(8, usable_cores())) as pool:
+        for batch in batched(unknown, 2048):
+            parts = pool.map(lambda part: [*map(_hash, part)], batched(map(by_place.__getitem__, batch), 32))
+            known.update(zip(batch, chain.from_iterable(parts), strict=True))
+            store.remember_digests(
+                (place, stamps[place], sha) for place in batch if isinstance(sha := known[place], str)
+            )
+    hashed = ((at, known.get(place) or by_path[at.path]) for place, at in zip(places, locations, strict=True))
+    return [ImageRef(sha, source, at, str(at)) if isinstance(sha, str) else sha for at, sha in hashed]
+
+
+def open_image(image: ImageRef, store: Store) -> Picture | Failure:
+    picture = read(image.locator) if image.locator else store.read_image(image.sha256)
+    return picture if isinstance(picture, Failure) else Picture(picture.data, image.origin)
+
+
+def read(location: Location) -> Picture | Failure:
+    try:
+        if location.member and location.path.endswith(".parquet"):
+            return Picture(_parquet_cell(location), str(location))
+        with Path(location.path).open("rb") as file:
+            file.seek(location.offset)
+            return Picture(file.read(location.length if location.member else -1), str(location))
+    except (OSError, ValueError, LookupError) as error:
+        return _unreadable(location.path, error, bool(location.version))
+
+
+def place_of(location: Location) -> bytes:
+    """What the store remembers a hash by."""
+    path = location.path if location.version else os.path.abspath(location.path)  # noqa: PTH100 (a hot path)
+    return os.fsencode(f"{path}\0{location.offset}" if location.member else path)
+
+
+def _stamp(path: str, version: str) -> _Hashed:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a hot path)
+    except OSError as error:
+        return _unreadable(path, error, bool(version))
+    if not stat.S_ISREG(status.st_mode):
+        return Failure(f"{path} is not a regular file")
+    if version and version != version_of(status):
+        return Failure(f"{path} has changed since it was indexed; run `phraselens index` again")
+    return stamp_of(status)
+
+
+def _unreadable(path: str, error: Exception, indexed: bool) -> Failure:
+    advice = "; restore it or run `phraselens index` again" if indexed else ""
+    return Failure(f"cannot read {path} ({cause_of(error)}){advice}")
+
+
+def _hash(location: Location) -> _Hashed:
+    try:
+        if (location.length if location.member else Path(location.path).stat().st_size) > MAX_IMAGE_BYTES:
+            return _TOO_LARGE
+    except OSError as error:
+        return _unreadable(location.path, error, bool(location.version))
+    picture = read(location)
+    return picture if isinstance(picture, Failure) else hashlib.sha256(picture.data).hexdigest()
+
+
+_parquet_lock = threading.Lock()
+
+
+def _parquet_cell(location: Location) -> bytes:
+    with _parquet_lock:
+        stamp, row = stamp_of(Path(location.path).stat()), location.offset
+        for group, size in enumerate(_row_group_sizes(location.path, stamp)):
+            if row < size:
+                return _row_group(location.path, stamp, group, location.member.partition(".")[2])[row].as_py() or b""
+            row -= size
+    raise LookupError(f"there is no row {location.offset}")
+
+
+@lru_cache(maxsize=256)
+def _row_group_sizes(path: str, stamp: str) -> list[int]:
+    import pyarrow.parquet as pq
+
+    metadata = pq.read_metadata(path)
+    return [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+
+
+@lru_cache(maxsize=16)
+def _row_group(path: str, stamp: str, group: int, column: str) -> Any:
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(path) as file:
+        return file.read_row_group(group, columns=[column]).column(0)

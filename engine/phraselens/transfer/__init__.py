@@ -1,0 +1,1 @@
+"""Moving work between stores: pack, unpack, merge and verify."""

@@ -1,0 +1,151 @@
+"""Writing a pack: one file that carries a source and its models across an air gap."""
+
+import base64
+import hashlib
+import json
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from phraselens.contracts import Failure, ImageRef
+from phraselens.defaults import CLIP_MODEL, MODEL
+from phraselens.errors import PhraselensError, UsageError
+from phraselens.pipeline.inference import read_checked
+from phraselens.sources.collection.search import Collection
+from phraselens.store import Store, StrPath
+from phraselens.store.searches import SearchTable
+from phraselens.transfer.pack_format import MANIFEST, MAX_PACK_BYTES, MAX_PACK_MEMBERS, PACK_VERSION, PackReport
+from phraselens.workspace import open_embedder, open_labeler, open_source
+from phraselens_models.catalog.base import NeuralModel
+from phraselens_models.catalog.weights import folder_name
+from phraselens_models.files import whole_file
+
+Images = dict[str, ImageRef]
+
+
+def pack(
+    file: StrPath,
+    source: str,
+    *,
+    models: Sequence[str] = (MODEL,),
+    clip_models: Sequence[str] = (CLIP_MODEL,),
+    endpoint: str | None = None,
+    store: Store | StrPath | None = None,
+    offline: bool = False,
+) -> PackReport:
+    """Write a source's searches or captions, images, labels and embeddings, and the weights of the models named."""
+    store, path = Store.of(store), Path(file)
+    if path.exists() and not _is_pack(path):
+        raise UsageError(f"{path} exists and is not a pack. Choose another name.")
+    origin = open_source(source, store)
+    with whole_file(path) as output, zipfile.ZipFile(output, "w") as archive:
+        writer = _Writer(archive)
+        if isinstance(origin, Collection):
+            images, searches = _add_image_names(writer, origin), 0
+            captions = writer.add_rows("captions", origin.captions())
+        else:
+            images, searches = _add_searches(writer, origin.table, endpoint)
+            captions = 0
+        zero_shot = clip_models[0] if clip_models else CLIP_MODEL
+        opened = [
+            *(open_labeler(name, store, clip_model=zero_shot, offline=offline) for name in models),
+            *(open_embedder(name, store, offline=offline) for name in clip_models),
+        ]
+        names = list(dict.fromkeys(_add_model(writer, model) for model in opened if isinstance(model, NeuralModel)))
+        for sha256, image in images.items():
+            if isinstance(picture := read_checked(origin.open, image), Failure):
+                raise PhraselensError(f"Cannot pack {source}: {picture.reason}.")
+            writer.add(f"images/{sha256}", [picture.data])
+        labels, embeddings, _ = (
+            writer.add_rows(table, _outcomes(store, table, images)) for table in ("labels", "embeddings", "undecodable")
+        )
+        report = PackReport(source, searches, captions, len(images), labels, embeddings, names, writer.size)
+        manifest = {"format": PACK_VERSION, "contents": asdict(report), "files": writer.files}
+        archive.writestr(MANIFEST, json.dumps(manifest))
+    return report
+
+
+class _Writer:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive, self.size = archive, 0
+        self.files: dict[str, tuple[str, int]] = {}
+
+    def add(self, name: str, pieces: Iterable[bytes]) -> None:
+        digest, size = hashlib.sha256(), 0
+        with self.archive.open(name, "w", force_zip64=True) as member:
+            for piece in pieces:
+                digest.update(piece)
+                size += member.write(piece)
+        self.files[name] = (digest.hexdigest(), size)
+        self.size += size
+        if self.size > MAX_PACK_BYTES or len(self.files) > MAX_PACK_MEMBERS:
+            raise UsageError(f"A pack holds at most 1 TiB and {MAX_PACK_MEMBERS:,} files. Split the source.")
+
+    def add_rows(self, table: str, rows: Iterable[Sequence[Any]]) -> int:
+        count = 0
+
+        def lines() -> Iterator[bytes]:
+            nonlocal count
+            for row in rows:
+                count += 1
+                yield json.dumps(row).encode() + b"\n"
+
+        self.add(f"{table}.jsonl", lines())
+        return count
+
+
+def _add_image_names(writer: _Writer, collection: Collection) -> Images:
+    images: Images = {}
+
+    def names() -> Iterator[tuple[str, str]]:
+        for location, image in collection.identified():
+            if isinstance(image, Failure):
+                raise PhraselensError(f"Cannot pack {collection.name}: {image.reason}.")
+            if isinstance(image, ImageRef):
+                images[image.sha256] = image
+            yield str(location).removeprefix(collection.prefix), image.sha256 if isinstance(image, ImageRef) else ""
+
+    writer.add_rows("image_names", names())
+    return images
+
+
+def _add_searches(writer: _Writer, table: SearchTable, endpoint: str | None) -> tuple[Images, int]:
+    images: Images = {}
+
+    def searches() -> Iterator[Sequence[Any]]:
+        for search in table:
+            if not endpoint or f"{endpoint.rstrip('/')}/".startswith(f"{search.scope.partition(' ')[0]}/"):
+                images.update((hit["sha256"], ImageRef(hit["sha256"], table.source)) for hit in search.hits)
+                yield search
+
+    if not (count := writer.add_rows("searches", searches())):
+        raise UsageError(f"{table.store.path} holds no {table.source} search. Run `phraselens fetch` first.")
+    return images, count
+
+
+def _add_model(writer: _Writer, model: NeuralModel) -> str:
+    """A model from a folder is known by that folder's name on the other side."""
+    name = Path(model.origin).resolve().name if Path(model.origin).is_dir() else model.origin
+    for path in model.files:
+        if (member := f"models/{folder_name(name)}/{path.name}") not in writer.files:
+            with path.open("rb") as file:
+                writer.add(member, iter(partial(file.read, 1 << 20), b""))
+        elif writer.files[member][0] != model.shelf.digest(path):
+            raise UsageError(f"Two different models are called {name}. Rename one of the folders.")
+    return name
+
+
+def _outcomes(store: Store, table: str, images: Images) -> Iterator[list[Any]]:
+    for key, image, *values in store.rows(table):
+        if image.hex() in images:
+            yield [key, image.hex(), *(base64.b64encode(v).decode() if isinstance(v, bytes) else v for v in values)]
+
+
+def _is_pack(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return {MANIFEST, "labels.jsonl"} <= set(archive.namelist())

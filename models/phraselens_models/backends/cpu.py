@@ -1,0 +1,58 @@
+"""Inference on the CPU: one single-threaded stream a core, each decoding its own small batches."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+
+from phraselens_models.backends.network import Network, Row, is_convolutional, with_gaps
+from phraselens_models.backends.tuning import tuned
+from phraselens_models.runtime import Runtime
+from phraselens_models.streams import batched, map_ahead, usable_cores
+
+
+class CpuRunner:
+    def __init__(self, network: Network, runtime: Runtime) -> None:
+        self.preprocessing = network.preprocessing
+        # Convolutions want their activations to stay in cache; transformers want tall matrices.
+        self.batch_size = runtime.batch_size or (4 if is_convolutional(network.body) else 8)
+        self.streams = runtime.workers or usable_cores()
+        self.forward = tuned(network, runtime)
+        self.pool = _single_threaded_streams(self.streams)
+        if runtime.compile:  # compile once, before the streams race to
+            self.pool.submit(self._infer, []).result()
+
+    def run(self, images: Iterable[bytes]) -> Iterator[Row]:
+        for rows in map_ahead(self.pool, self._run_batch, batched(images, self.batch_size), 4 * self.streams):
+            yield from rows
+
+    def _run_batch(self, images: list[bytes]) -> list[Row]:
+        decoded = [self.preprocessing.pixels(data) for data in images]
+        usable = [pixels for pixels in decoded if isinstance(pixels, np.ndarray)]
+        return with_gaps(self._infer(usable) if usable else (), decoded)
+
+    @torch.inference_mode()
+    def _infer(self, images: list[np.ndarray]) -> np.ndarray:
+        # Kernels are picked by shape, so only a full batch keeps a result independent of its company.
+        batch = np.zeros((self.batch_size, *self.preprocessing.size, 3), np.uint8)
+        for slot, pixels in enumerate(images):
+            batch[slot] = pixels
+        return self.forward(torch.from_numpy(batch)).numpy()
+
+
+def _single_threaded_streams(count: int) -> ThreadPoolExecutor:
+    """A pool whose threads each run torch on one core, leaving the caller's setting as it was."""
+    pool = ThreadPoolExecutor(count, thread_name_prefix="inference")
+    all_started = threading.Barrier(count)
+
+    def use_one_core(_: int) -> None:
+        torch.get_num_threads()  # a thread's first call resets its count, so get that over with
+        torch.set_num_threads(1)
+        all_started.wait()
+
+    callers_count = torch.get_num_threads()
+    list(pool.map(use_one_core, range(count)))
+    torch.set_num_threads(callers_count)
+    return pool

@@ -1,0 +1,44 @@
+"""Making a loaded network fast on its device."""
+
+import torch
+from torch import Tensor, nn
+
+from phraselens_models.backends.devices import DTYPES
+from phraselens_models.backends.folding import fold_batch_norm
+from phraselens_models.backends.network import Forward, Network
+from phraselens_models.runtime import Runtime
+
+
+class FromPixels(nn.Module):
+    """Batch x height x width x RGB bytes in, the head's output out."""
+
+    def __init__(self, body: Forward, network: Network, runtime: Runtime) -> None:
+        super().__init__()
+        self.body, self.head, self.dtype = body, network.head.to(runtime.device), DTYPES[runtime.precision]
+        mean, std = (
+            torch.tensor(channels, device=runtime.device)
+            for channels in (network.preprocessing.mean, network.preprocessing.std)
+        )
+        self.scale, self.shift = 1 / (255 * std), -mean / std
+
+    def normalise(self, pixels: Tensor) -> Tensor:
+        # Permuting the interleaved bytes gives channels-last layout without a copy.
+        return pixels.float().mul_(self.scale).add_(self.shift).to(self.dtype).permute(0, 3, 1, 2)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.head(self.body(self.normalise(pixels)).float())
+
+
+def tuned(network: Network, runtime: Runtime) -> Forward:
+    """The network as it runs fastest on a resolved runtime."""
+    body = fold_batch_norm(network.body.eval().requires_grad_(False), network.preprocessing.size)
+    forward = FromPixels(body, network, runtime)
+    if runtime.precision == "int8":
+        from phraselens_models.backends.int8 import quantised
+
+        return FromPixels(quantised(body, network, forward.normalise), network, runtime)
+    body.to(runtime.device, DTYPES[runtime.precision], memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if runtime.compile:
+        on_cuda = runtime.device.startswith("cuda")
+        return torch.compile(forward, dynamic=False, options={"freezing": True, "triton.cudagraphs": on_cuda})
+    return forward

@@ -1,0 +1,116 @@
+"""What all neural labelers and embedders share: a key by content, and loading only when needed."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from phraselens_models.catalog.weights import Shelf
+from phraselens_models.images import decoding
+from phraselens_models.runtime import Runtime
+from phraselens_models.types import Label, Picture, Undecodable
+
+if TYPE_CHECKING:
+    from phraselens_models.backends.network import Network, Row, Runner
+
+log = logging.getLogger("phraselens.models")
+INT8_RECIPE = 1  # part of int8 keys: raise it when calibration or quantisation changes
+
+
+def _int8_variant() -> str:
+    from phraselens_models.backends.devices import int8_bits
+
+    return f"{INT8_RECIPE}.{int8_bits()}"
+
+
+class NeuralModel(ABC):
+    """`name` is what the user called it; `origin` is the repository or folder that holds its files."""
+
+    def __init__(self, name: str, origin: str, runtime: Runtime | None, shelf: Shelf | None) -> None:
+        self.name, self.origin = name, origin
+        self.runtime, self.shelf = runtime or Runtime(), shelf or Shelf()
+        self.startup_seconds = 0.0
+        if self.runtime.device not in ("auto", "cpu"):
+            _ = self.resolved  # a missing device is an error even when everything is stored
+
+    @property
+    @abstractmethod
+    def files(self) -> list[Path]:
+        """The files that carry this model to another machine."""
+
+    @abstractmethod
+    def identity(self) -> list[object]:
+        """Everything besides precision and decoding that can change a result, by content."""
+
+    @abstractmethod
+    def build(self) -> Network: ...
+
+    @cached_property
+    def fingerprint(self) -> str:
+        parts = [decoding.VERSION, self.runtime.gpu_decode, *self.identity()]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+    @property
+    def reusable_keys(self) -> list[str]:
+        """Keys of stored results that serve this run, best first. Needs no device, and torch only for int8."""
+        return [self._key(precision) for precision in self.runtime.reusable_precisions]
+
+    @property
+    def key(self) -> str:
+        """The key of results computed now."""
+        return self._key(self.resolved.precision)
+
+    def _key(self, precision: str) -> str:
+        return f"{self.fingerprint}:{precision}" + (f".{_int8_variant()}" if precision == "int8" else "")
+
+    @cached_property
+    def resolved(self) -> Runtime:
+        from phraselens_models.backends.cluster import resolve_on_cluster
+        from phraselens_models.backends.devices import resolve
+
+        return resolve_on_cluster(self.runtime) if self.runtime.ray else resolve(self.runtime)
+
+    @cached_property
+    def runner(self) -> Runner:
+        from phraselens_models.backends.cluster import ClusterRunner
+        from phraselens_models.backends.local import local_runner
+
+        runtime, network = self.resolved, self.build()
+        if runtime.precision == "int8":
+            network.keep_int8 = partial(self.shelf.derived, f"{self.fingerprint}.{_int8_variant()}.onnx")
+        runner = ClusterRunner(network, runtime) if runtime.ray else local_runner(network, runtime)
+        log.info("Running %s on %s in %s.", self.name, runtime.device, runtime.precision)
+        return runner
+
+    def rows(self, pictures: Iterable[Picture]) -> Iterator[Row]:
+        images = (picture.data for picture in pictures)
+        if (first := next(images, None)) is not None:
+            started = time.perf_counter()
+            runner = self.runner
+            self.startup_seconds += time.perf_counter() - started
+            yield from runner.run(chain([first], images))
+
+
+class NeuralLabeler(NeuralModel):
+    """A network whose head gives (class index, confidence)."""
+
+    @property
+    @abstractmethod
+    def classes(self) -> list[Label]:
+        """Every label that it can give. Names are unique."""
+
+    def label(self, pictures: Iterable[Picture]) -> Iterator[Label | Undecodable]:
+        for row in self.rows(pictures):
+            if isinstance(row, Undecodable):
+                yield row
+            else:
+                name, class_id, *_ = self.classes[int(row[0])]
+                yield Label(name, class_id, round(float(row[1]), 4))

@@ -1,0 +1,110 @@
+"""Finding a model's files: in a folder of unpacked models, in the Hugging Face cache, or on the hub."""
+
+import logging
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from phraselens_models.files import sha256_of, whole_file
+from phraselens_models.types import ModelError
+
+log = logging.getLogger("phraselens.models")
+
+
+def offline_by_environment() -> bool:
+    return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
+
+
+def folder_name(model: str) -> str:
+    """The name under which a model's files lie on a shelf."""
+    return re.sub(r"[^\w.-]+", "--", model).strip(".")
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Where model files are looked for before the hub. Files derived from weights go in the first folder.
+
+    `digest` hashes a file; a caller that remembers hashes spares later runs from opening the weights.
+    """
+
+    folders: tuple[Path, ...] = ()
+    offline: bool = False
+    digest: Callable[[Path], str] = sha256_of
+
+    def find(self, model: str, filenames: Sequence[str]) -> Path | None:
+        paths = (folder / folder_name(model) / filename for folder in self.folders for filename in filenames)
+        return next((path for path in paths if path.is_file()), None)
+
+    def derived(self, filename: str, make: Callable[[], bytes]) -> bytes:
+        """A file that is made from weights once, and then kept."""
+        if not self.folders:
+            return make()
+        if not (path := self.folders[0] / ".derived" / filename).is_file():
+            content = make()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with whole_file(path) as file:
+                file.write(content)
+        return path.read_bytes()
+
+    def locate(self, model: str, filenames: Sequence[str]) -> Path:
+        """The first of `filenames` that a model has. `model` is a folder or a hub repository."""
+        if Path(model).is_dir():
+            for filename in filenames:
+                if (path := Path(model, filename)).is_file():
+                    return path
+            raise ModelError(f"The model folder {model} has no {' or '.join(filenames)}.")
+        if found := self.find(model, filenames):
+            return found
+        from huggingface_hub import try_to_load_from_cache
+
+        for filename in filenames:
+            if isinstance(cached := try_to_load_from_cache(model, filename), str):
+                return Path(cached)
+        self.require_network(model)
+        return _download(model, filenames)
+
+    def require_network(self, model: str) -> None:
+        if self.offline or offline_by_environment():
+            raise ModelError(
+                f"The weights of {model} are not on this machine, and this run is offline. "
+                "Bring them with `phraselens pack` and `unpack`, or run once with a network."
+            )
+
+
+def _download(repository: str, filenames: Sequence[str]) -> Path:
+    from huggingface_hub import errors, hf_hub_download
+
+    log.info("Downloading %s of %s.", filenames[0], repository)
+    for filename in filenames:
+        try:
+            return Path(hf_hub_download(repository, filename))
+        except errors.RemoteEntryNotFoundError:
+            continue
+        except Exception as error:  # the hub client passes on its HTTP library's errors as they are
+            raise ModelError(
+                f"Could not download {repository} from huggingface.co ({type(error).__name__}). "
+                "Check the name and the network, or bring the weights with `phraselens pack` and `unpack`."
+            ) from error
+    raise ModelError(f"{repository} has no {' or '.join(filenames)}, so it is not a model of this kind.")
+
+
+def read_tensors(path: Path) -> dict[str, Any]:
+    """A checkpoint's tensors. torch's restricted reader runs no code from a pickle."""
+    import torch
+    from safetensors.torch import load_file
+
+    try:
+        return load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+    except Exception as error:
+        raise ModelError(f"{path} is damaged or holds more than tensors. Save the weights as safetensors.") from error
+
+
+def load_into(module: Any, tensors: dict[str, Any], path: Path) -> None:
+    """Fill every parameter, so that none is left random."""
+    try:
+        module.load_state_dict(tensors, strict=True)
+    except (RuntimeError, TypeError) as error:
+        raise ModelError(f"{path} does not hold the weights of the architecture in its config.") from error

@@ -1,0 +1,70 @@
+"""The one image decoder: bytes to an upright RGB image on white."""
+
+import io
+import warnings
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from phraselens_models.types import Undecodable
+
+VERSION = 1  # part of every stored key: raise it when a change here can alter pixels or verdicts
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".tif", ".tiff", ".bmp", ".avif")
+MAX_PIXELS = 175_000_000
+_TOO_MANY_PIXELS = f"more than the limit of {MAX_PIXELS:,} pixels"
+_UNKNOWN_FORMAT = "not a JPEG, PNG, WebP, GIF, TIFF, BMP or AVIF image"
+_DAMAGED = "damaged image: "
+VERDICTS = (_TOO_MANY_PIXELS, _UNKNOWN_FORMAT, _DAMAGED)  # how each of this decoder's refusals begins
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")  # broken EXIF
+
+
+def decode(data: bytes, min_side: int | None = None) -> Image.Image | Undecodable:
+    """Decode all of an image. A JPEG may come out reduced, but with no side under `min_side`."""
+    try:
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            return Undecodable(_TOO_MANY_PIXELS)
+        if min_side:
+            image.draft(None, (min_side, min_side))
+        image.load()
+        turn = upright_turn(image)
+        rgb = _as_rgb(image)
+        return rgb if turn is None else rgb.transpose(turn)
+    except Image.DecompressionBombError:
+        return Undecodable(_TOO_MANY_PIXELS)
+    except Image.UnidentifiedImageError:
+        return Undecodable(_UNKNOWN_FORMAT)
+    except MemoryError:
+        raise  # says nothing about the file, so it must not be stored as a verdict
+    except Exception as error:  # Pillow's plugins raise nearly every type on damaged files
+        return Undecodable(f"{_DAMAGED}{error}")
+
+
+def upright_turn(image: Image.Image) -> Image.Transpose | None:
+    """The turn that the EXIF data asks for. Broken EXIF data does not spoil good pixels."""
+    try:
+        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:
+        return None
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips deep samples to white
+        samples = np.asarray(image, dtype=np.float32)
+        white = 65535 if image.mode != "F" else max(1.0, float(samples.max()))
+        image = Image.fromarray((samples * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
