@@ -27,9 +27,10 @@ def timed_command(*arguments):
     return {"seconds": time.perf_counter() - started}
 
 
-def command_line(sentences, source, *options):
+def command_line(sentences, source, scorer="paper"):
     """Start-up is the time of the same command on one sentence."""
-    startup = timed_command("extract", "a dog", "--source", source, *options)["seconds"]
+    options = ["--scorer", scorer]
+    startup = timed_command("extract", "a black dog", "--source", source, *options)["seconds"]
     seconds = timed_command("extract", "-i", sentences, "--source", source, "-o", "/dev/null", *options)["seconds"]
     return {"rate": len(_lines(sentences)) / (seconds - startup), "startup": startup, "seconds": seconds - startup}
 
@@ -45,7 +46,7 @@ def api(sentences, scorer):
     import phraselens
 
     extractor = phraselens.Extractor(SOURCE, scorer=scorer)
-    extractor("a dog")
+    extractor("a black dog")
     return _timed(started, lambda: extractor.extract(texts), len(texts))
 
 
@@ -88,7 +89,7 @@ def stored(data, scratch):
 
     captions, sentences, texts = prepared(data, scratch)
     timed_command("label", "--source", SOURCE, "--embed", "-o", "/dev/null")
-    extractor, asked = phraselens.Extractor(SOURCE), []
+    extractor, asked = phraselens.Extractor(SOURCE, scorer="paper"), []
     rank = extractor.source.rank
     extractor.source.rank = lambda phrase, depth: asked.append(phrase) or rank(phrase, depth)
     extractor.extract(texts)
@@ -96,9 +97,9 @@ def stored(data, scratch):
     folder = extractor.store.collections()[SOURCE] / "phrases"
     contenders = {
         f"Bare tantivy loop, the same {len(asked):,} look-ups": partial(bare_look_ups, folder, phrases, len(texts)),
-        "`extract`": partial(command_line, sentences, SOURCE),
-        "`Extractor`": partial(api, sentences, "paper"),
-        "`extract --scorer fused`": partial(command_line, sentences, SOURCE, "--scorer", "fused"),
+        "`extract --scorer paper`": partial(command_line, sentences, SOURCE),
+        "`Extractor`, paper": partial(api, sentences, "paper"),
+        "`extract --scorer fused`": partial(command_line, sentences, SOURCE, "fused"),
         "`Extractor`, fused": partial(api, sentences, "fused"),
         "gensim Phrases, text only": partial(gensim_phrases, captions, sentences),
     }
@@ -141,7 +142,8 @@ def empty_store(photos, captions, sentences):
     """Start-up is included."""
     with tempfile.TemporaryDirectory() as store:
         timed_command("index", photos, "--name", SOURCE, "--captions", captions, "--store", store)
-        run = timed_command("extract", "-i", sentences, "--source", SOURCE, "--store", store, "-o", "/dev/null")
+        options = ["--source", SOURCE, "--scorer", "paper", "--store", store]
+        run = timed_command("extract", "-i", sentences, *options, "-o", "/dev/null")
     return {"rate": len(_lines(sentences)) / run["seconds"]}
 
 

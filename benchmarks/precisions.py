@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import phraselens
-from fused_fitting import SETS, open_extractor
+from fused_data import COLLECTIONS
 from harness import table
 from phraselens import Extractor, Runtime
 
@@ -20,8 +20,9 @@ def main(data, scratch):
             }
             for folder in ("imagenet", "flickr")
         }
-        for name in SETS:
-            extractor = Extractor(open_extractor(data, name, store).source, model=labeler, store=store)
+        for name in COLLECTIONS:
+            phraselens.index(data / name, name, replace=True, store=store)
+            extractor = Extractor(name, scorer="paper", model=labeler, store=store)
             [run] = phraselens.evaluate(
                 phraselens.read_gold(data / "gold" / f"{name}.jsonl"), extractor, baselines=False
             )

@@ -1,112 +1,160 @@
-"""How often the top span is exactly a gold span."""
+"""How often the top span is exactly a gold span.
 
+The design was chosen on folds 0 and 1, so every figure is on folds 2 to 4. $BENCHMARK_FITS keeps the fits between runs.
+"""
+
+import os
+import random
+import re
+import time
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import phraselens
-from extraction import SOURCE, prepared
-from fused_fitting import CAPTIONS, SETS, SHAPE, VARIANTS, collect, fit, open_extractor
+from fused_data import COLLECTIONS, ENGLISH, OTHERS
+from fused_study import Study, WithoutCounts
 from harness import table
-from phraselens.scoring.features import last_words, word_numbers
-from phraselens.text import segment
+from phraselens import Concept, Extractor, FusedScorer, Gold, Result, Sentence
+from phraselens.defaults import MULTILINGUAL_MODEL
+from phraselens.evaluation.judging import judge
+from phraselens.scoring.fused.weights import Weights
+from stock import spacy_pipeline, spacy_spans
 
-FOLDS, SHUFFLES = 5, 5
-WORDNET_NOUNS = Path("/usr/share/wordnet/index.noun")
-MORE_TEXT = ["matches", "first_ends", "first_starts", "first_starts_log", "last_starts", "before_first"]
-
-
-def with_more_text(evidence):
-    """The product's features, and the further caption statistics that a greedy search found best without images."""
-    statistics, words = evidence.statistics, word_numbers(evidence)
-    first, last = words[evidence.first].numpy(), words[last_words(evidence)].numpy()
-    more = [
-        np.log(evidence.matches[evidence.phrase].numpy()),
-        np.log(statistics.end_rate[first]),
-        statistics.start_rate[first],
-        np.log(statistics.start_rate[first]),
-        np.log(statistics.start_rate[last]),
-        statistics.previous_rarity[first],
-    ]
-    return phraselens.FusedScorer().features(evidence) | dict(zip(MORE_TEXT, map(torch.from_numpy, more), strict=True))
+TEST_FOLDS = (2, 3, 4)
+# Not those that the recipe of `fit` was chosen on.
+MADE_UP = {
+    "a size word and the next": r"\b(?:big|small|large|little|tall|huge|tiny) [a-z]+",
+    "a possessive pronoun and the next": r"\b(?:my|his|her|their|our|your) [a-z]+",
+    '"to" and the next two': r"\bto [a-z]+ [a-z]+",
+}
 
 
-def expression_groups(gold):
-    """Sentences that share a gold expression, directly or through others, get the same number."""
-    parent, owner = list(range(len(gold))), {}
+class Bench:
+    def __init__(self, data, scratch):
+        self.study = Study(data, Path(os.environ.get("BENCHMARK_FITS", scratch)))
+        self.pictures = cache(self.study.picture_stages)
 
-    def root(number):
-        return number if parent[number] == number else root(parent[number])
+    def gold(self, name):
+        return [item for fold in TEST_FOLDS for item in self.study.held_out(fold, name)]
 
-    for number, item in enumerate(gold):
-        for start, end in item.spans:
-            parent[root(number)] = root(owner.setdefault(item.sentence.text[start:end].casefold(), number))
-    return np.array([root(number) for number in range(len(gold))])
+    def fused(self, name, *, left_out=False, source=None, phrases=True, **options):
+        """Each sentence is answered by weights fitted without its fold, or without its whole set."""
+        results = []
+        for fold in TEST_FOLDS:
+            part = name if left_out else fold
+            if name in OTHERS:  # its language decides, and the English stages never saw any of it
+                text = [self.study.text_stages(None), self.study.text_stages(part, MULTILINGUAL_MODEL)]
+            else:
+                text = [self.study.text_stages(part), self.study.text_stages(fold, MULTILINGUAL_MODEL)]
+            text = text if phrases else [replace(stages, phrases=None) for stages in text]
+            scorer = FusedScorer(weights=Weights(text, self.pictures(part) if source else {}))
+            sentences = (item.sentence for item in self.study.held_out(fold, name))
+            results += Extractor(source, scorer=scorer, store=self.study.store).extract(sentences, **options)
+        return judge(name, self.gold(name), results)
+
+    def other(self, name, source, scorer, **options):
+        extractor = Extractor(source, scorer=scorer, store=self.study.store, **options)
+        return judge(name, self.gold(name), list(extractor.stream((x.sentence for x in self.gold(name)), labels=False)))
+
+    def spacy(self, name, top=1):
+        gold = self.gold(name)
+        docs = spacy_pipeline().pipe(item.sentence.text for item in gold)
+        answers = [[Concept("", start, end, 1.0) for start, end in spacy_spans(doc)[:top]] for doc in docs]
+        return judge(name, gold, [Result(x.sentence, "ok", own) for x, own in zip(gold, answers, strict=True)])
 
 
-def top_is_right(examples, names, training):
-    weights = fit(examples, names, training)
-    order = np.lexsort((-examples.matrix(names) @ [weights[name] for name in names], examples.sentence))
-    sentences, tops = np.unique(examples.sentence[order], return_index=True)
-    right = np.zeros(len(examples.gold), bool)
-    right[sentences] = examples.right[order[tops]]
-    return right
+def exact(run):
+    return run.figures["exact"].value
 
 
-def held_out(examples, names):
-    groups, right = expression_groups(examples.gold), np.zeros(len(examples.gold))
-    for seed in range(SHUFFLES):
-        folds = np.random.default_rng(seed).permutation(len(groups))[groups] % FOLDS
-        for fold in range(FOLDS):
-            right += top_is_right(examples, names, folds != fold) * (folds == fold) / SHUFFLES
-    sets = {name: examples.collection == name for name in SETS}
-    across = {
-        f"{name}, fitted on the other set": top_is_right(examples, names, ~own)[own].mean()
-        for name, own in sets.items()
+def show(title, names, rows, mean=False):
+    figures = {row: {name: measure(name) for name in names} for row, measure in rows.items()}
+    columns = {name: lambda row, name=name: f"{row[name]:.3f}" for name in names}
+    table(title, figures, columns | ({"Mean": lambda row: f"{np.mean([*row.values()]):.3f}"} if mean else {}))
+
+
+def answered(run):
+    return np.mean(
+        [bool(result.concepts) for gold, result in zip(run.gold, run.results, strict=True) if not gold.spans]
+    )
+
+
+def text(data, scratch):
+    bench = Bench(data, scratch)
+    print(
+        {name: sum(bool(item.spans) for item in bench.gold(name)) for name in ENGLISH + OTHERS}, "sentences with gold"
+    )
+    rows = {
+        "spaCy": lambda name: exact(bench.spacy(name)),
+        "`fused`": lambda name: exact(bench.fused(name)),
+        "`fused --min-score 0`": lambda name: exact(bench.fused(name, min_score=0)),
+        "`fused`, words alone": lambda name: exact(bench.fused(name, phrases=False)),
+        "`fused`, that set left out": lambda name: exact(bench.fused(name, left_out=True)),
     }
-    return {name: right[own].mean() for name, own in sets.items()} | across
+    show("No source", ENGLISH, rows, mean=True)
+    runs = {
+        "`fused`": cache(lambda name: bench.fused(name, top=None)),
+        "spaCy": cache(lambda name: bench.spacy(name, None)),
+    }
+    rows = {
+        f"{title}, {figure}": lambda name, run=run, figure=figure: run(name).figures[figure].value
+        for title, run in runs.items()
+        for figure in ("precision", "recall")
+    }
+    show("`--top all`", ENGLISH, rows, mean=True)
+    rows = {"`fused`": lambda name: answered(bench.fused(name))}
+    rows |= {f"{title}, all": lambda name, run=run: answered(run(name)) for title, run in runs.items()}
+    show("Sentences with no gold span that get an answer", ["reviews"], rows)
+    rows = {
+        "`fused`": lambda name: exact(bench.fused(name)),
+        "`fused`, that language left out": lambda name: exact(bench.fused(name, left_out=True)),
+    }
+    show("Other languages", OTHERS, rows)
 
 
-def main(data, scratch):
-    store, rows = phraselens.Store(), {}
-    gold = {name: phraselens.read_gold(data / "gold" / f"{name}.jsonl") for name in SETS}
-    for name in SETS:
-        extractor = open_extractor(data, name, store)
-        broad = phraselens.Extractor(name, model="resnet50.a1_in1k+broad", store=store)
-        for run in phraselens.evaluate(gold[name], extractor, ["paper", "clip"]):
-            rows.setdefault(f"`{run.scorer}`", {})[name] = run.figures["exact"].value
-        [run] = phraselens.evaluate(gold[name], broad, baselines=False)
-        rows.setdefault("`paper` with `+broad`", {})[name] = run.figures["exact"].value
-    examples = collect(data, store, True, with_more_text)
-    rows["`fused`"] = held_out(examples, VARIANTS["with_counts"])
-    rows["`fused` without its image features"] = held_out(examples, SHAPE + CAPTIONS)
-    rows["Text only, with six more statistics"] = held_out(examples, SHAPE + CAPTIONS + MORE_TEXT)
-    rows["`fused` without counts, as on the web"] = held_out(collect(data, store, False), VARIANTS["images_only"])
-    columns = {name: lambda row, name=name: f"{row[name]:.3f}" if name in row else "" for name in rows["`fused`"]}
-    table("The top span is a gold span", rows, columns)
-    thresholds(data, scratch, store, gold)
+def pictures(data, scratch):
+    bench = Bench(data, scratch)
+    source = bench.study.source
+    rows = {}
+    for ending, left_out in (("", False), (", set left out", True)):
+        for title, source_of in {
+            "no source": lambda name: None,
+            "its collection": source,
+            "600 images of it": lambda name: source(f"{name}-600"),
+            "60 images of it": lambda name: source(f"{name}-60"),
+            "its images, without counts": lambda name: WithoutCounts(source(name)),
+        }.items():
+            rows[f"`fused`, {title}{ending}"] = lambda name, source_of=source_of, left_out=left_out: exact(
+                bench.fused(name, left_out=left_out, source=source_of(name))
+            )
+    for scorer in ("paper", "clip", "npmi"):
+        rows[f"`{scorer}`"] = lambda name, scorer=scorer: exact(bench.other(name, source(name), scorer))
+    rows["`paper` with `+broad`"] = lambda name: exact(
+        bench.other(name, source(name), "paper", model="resnet50.a1_in1k+broad")
+    )
+    show("With pictures", COLLECTIONS, rows)
+    rows = {
+        "`fused`": lambda name: exact(bench.fused(name, source=source("flickr"))),
+        "`paper`": lambda name: exact(bench.other(name, source("flickr"), "paper")),
+    }
+    show("Other text, with the Flickr collection", ENGLISH[:4], rows)
 
 
-def thresholds(data, scratch, store, gold):
-    """Captions count as having no gold span when they hold no multi-word noun of WordNet's or of the gold set."""
-    known = {line.split()[0].replace("_", " ").replace("-", " ") for line in WORDNET_NOUNS.read_text().splitlines()}
-    known |= {item.sentence.text[start:end].casefold() for item in gold["flickr"] for start, end in item.spans}
-
-    def has_expression(words):
-        phrases = (
-            words.phrase(first, first + size) for size in (2, 3, 4) for first in range(len(words.words) - size + 1)
-        )
-        return any(not known.isdisjoint([p, p.removesuffix("s"), p.removesuffix("es")]) for p in phrases)
-
-    plain = [text for text in prepared(data, scratch)[2] if not has_expression(segment(text))]
-    extractor, rows = phraselens.Extractor(SOURCE, scorer="fused", store=store), {}
-    for floor in (0.1, 0.3, 0.5, 0.7, 0.9):
-        answered = np.mean([bool(result.concepts) for result in extractor.stream(plain, min_score=floor, labels=False)])
-        [run] = phraselens.evaluate(
-            gold["flickr"], open_extractor(data, "flickr", store), ["fused"], top=None, min_score=floor, baselines=False
-        )
-        rows[str(floor)] = {"answered": answered} | {name: figure.value for name, figure in run.figures.items()}
-    columns = {name.capitalize(): lambda row, name=name: f"{row[name]:.2f}" for name in ("precision", "recall", "f1")}
-    columns[f"Of {len(plain):,} captions with no gold span, those that get one"] = lambda row: f"{row['answered']:.0%}"
-    table("`--scorer fused --top all --min-score X` on flickr", rows, columns)
+def fit(data, scratch):
+    texts = [
+        item.sentence.text for name, gold in Bench(data, scratch).study.sets.items() if name in ENGLISH for item in gold
+    ]
+    rows = {}
+    for title, rule in MADE_UP.items():
+        spans = {text: [found.span() for found in re.finditer(rule, text)] for text in texts}
+        marks = [Gold(Sentence(text), own, []) for text, own in spans.items() if own]
+        random.Random(0).shuffle(marks)
+        started, path = time.perf_counter(), scratch / "scorer.safetensors"
+        phraselens.fit(marks[:60], path)
+        seconds = time.perf_counter() - started
+        before, after = phraselens.evaluate(marks[60:], Extractor(), ["fused", str(path)], baselines=False)
+        rows[title] = {"Sentences": len(marks) - 60, "Before": exact(before), "After": exact(after), "Seconds": seconds}
+    table("`fit` on 60 marks", rows, {name: lambda row, name=name: round(row[name], 3) for name in rows[title]})

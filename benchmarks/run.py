@@ -19,7 +19,11 @@ SUITES = {
     "cold": "extraction.cold",
     "scale": "scaling.main",
     "web": "web_search.main",
-    "quality": "quality.main",
+    "text": "quality.text",
+    "pictures": "quality.pictures",
+    "fit": "quality.fit",
+    "sentences": "sentences.main",
+    "memory": "sentences.memory",
     "watson": "leaderboard.main",
     "sizes": "sizes.main",
 }

@@ -3,6 +3,7 @@
 import sys
 import time
 import warnings
+from functools import cache
 
 MODEL, CLIP = "resnet50.a1_in1k", "hf-hub:timm/vit_base_patch32_clip_224.openai"
 
@@ -70,3 +71,24 @@ def openvino_loop(paths):
         queue.start_async([Photos(paths, transform)[place][None].numpy()], place)
     queue.wait_all()
     return {"rate": len(top) / (time.perf_counter() - ready), "startup": ready - started, "top": top}
+
+
+@cache
+def spacy_pipeline():
+    import en_core_web_sm
+
+    return en_core_web_sm.load()
+
+
+def spacy_spans(doc):
+    """Entities of several words, other than dates and amounts; then compound nouns outside them."""
+    amounts = ("DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL")
+    spans = [entity for entity in doc.ents if len(entity) > 1 and entity.label_ not in amounts]
+    spans = [span[1:] if span[0].text == "the" and len(span) > 2 else span for span in spans]
+    for head in (token for token in doc if token.dep_ != "compound"):
+        first = head.i
+        while first and doc[first - 1].dep_ == "compound" and first <= doc[first - 1].head.i <= head.i:
+            first -= 1
+        if first < head.i and all(span.end <= first or head.i < span.start for span in spans):
+            spans.append(doc[first : head.i + 1])
+    return [(span.start_char, span.end_char) for span in spans]

@@ -40,13 +40,13 @@ def stock_crawl(url, spans):
     return {"seconds": time.perf_counter() - started, "spans": len(spans), "queries": len(spans)}
 
 
-def fetch(url, texts):
+def fetch(url, texts, scorer):
     import phraselens
 
     with tempfile.TemporaryDirectory() as store:
         source = phraselens.open_source("bing", store, web=phraselens.WebOptions(url, rate=0))
         started = time.perf_counter()
-        report = phraselens.fetch(texts, source)
+        report = phraselens.fetch(texts, source, scorers=[scorer])
         assert not report.incomplete
         return {"seconds": time.perf_counter() - started, "spans": len(_all_spans(texts)), "queries": report.queries}
 
@@ -65,11 +65,13 @@ def main(data, scratch):
     with Service(catalogue, delay=0.1) as service:
         sample = random.Random(0).sample(spans, STOCK_SAMPLE)
         crawl = f"icrawler `crawl()`, on {STOCK_SAMPLE} spans"
-        rows = race({crawl: partial(stock_crawl, service.url, sample), "`fetch`": partial(fetch, service.url, texts)})
+        ours = {f"`fetch --scorer {name}`": partial(fetch, service.url, texts, name) for name in ("paper", "fused")}
+        rows = race({crawl: partial(stock_crawl, service.url, sample), **ours})
     pace = rows[crawl]["seconds"] / STOCK_SAMPLE
     columns = {
         "Spans a second": lambda row: f"{row['spans'] / row['seconds']:.2f}",
         "Ratio": lambda row: f"{row['spans'] / row['seconds'] * pace:.0f}",
+        "Queries": lambda row: row["queries"],
         "Queries a span": lambda row: f"{row['queries'] / row['spans']:.2f}",
         "Seconds a query": lambda row: f"{row['seconds'] / row['queries']:.3f}",
         "Peak memory": peak_memory,

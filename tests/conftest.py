@@ -44,7 +44,7 @@ def street(tmp_path, store):
 
 @pytest.fixture
 def extractor(street, store):
-    return phraselens.Extractor("street", model=ColourLabeler(), store=store)
+    return phraselens.Extractor("street", scorer="paper", model=ColourLabeler(), store=store)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 
-from phraselens import Label, Undecodable
+from phraselens import Extractor, Label, Undecodable
 from phraselens_models.images.decoding import decode
 from services import picture
 
@@ -45,6 +45,10 @@ class PngOnly:
 
     def label(self, pictures):
         return (Label("png") if data.startswith(b"\x89PNG") else Undecodable("not a PNG") for data, _ in pictures)
+
+
+def by_paper(source, **options):
+    return Extractor(source, scorer="paper", **options)
 
 
 def write_collection(folder, captions):

@@ -47,7 +47,7 @@ def test_shards_read_a_base_store_and_merge_in_order(street, store, tmp_path):
     store.close()
     before = {file: file.stat().st_mtime_ns for file in store.path.rglob("*") if file.suffix != ".lock"}
     extract, outputs = (
-        ["extract", "-i", path, "--source", "street", *SMALL],
+        ["extract", "-i", path, "--source", "street", "--scorer", "paper", *SMALL],
         [tmp_path / f"{n}.jsonl" for n in range(2)],
     )
     for number, output in enumerate(outputs):

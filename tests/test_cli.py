@@ -13,7 +13,7 @@ from phraselens.output.terminal import Progress
 
 @pytest.fixture
 def sample(sample_store):
-    return ["--source", "sample", "--store", sample_store]
+    return ["--source", "sample", "--scorer", "paper", "--store", sample_store]
 
 
 def test_help_imports_nothing_heavy():
@@ -29,7 +29,9 @@ def test_index_then_extract_with_real_weights(photos, tmp_path):
     rows = [f"{path.name},a {'tabby cat' if 'chelsea' in path.name else 'thing'} here\n" for path in photos.iterdir()]
     (captions := tmp_path / "captions.csv").write_text("file_name,text\n" + "".join(rows))
     assert "12 images" in run("index", photos, "--name", "own", "--captions", captions).stderr
-    first, second = (run("extract", "My tabby cat.", "--source", "own", "--images", 3) for _ in range(2))
+    first, second = (
+        run("extract", "My tabby cat.", "--source", "own", "--images", 3, "--scorer", "paper") for _ in range(2)
+    )
     [concept] = lines(first)[0]["concepts"]
     assert (concept["text"], concept["score"], concept["labels"]) == ("tabby cat", 1, ["Egyptian cat"] * 3)
     assert (
@@ -102,6 +104,9 @@ def test_a_terminal_gets_a_table_with_nothing_acted_on(sample):
         (["extract", "a b", "--source", "sample", "--shard", "2/2"], "0/4"),
         (["fetch", "a b", "--source", "searxng"], "--endpoint"),
         (["label", "nothing"], "no file"),
+        (["extract", "a b", "--scorer", "paper"], "phraselens index"),
+        (["extract", "a b", "--weights", "1,1,1"], "needs a --source"),
+        (["extract", "a b", "--scorer", "fusion"], "no scorer"),
     ],
 )
 def test_mistakes_get_one_line(arguments, advice):

@@ -33,7 +33,7 @@ def workplace(tmp_path, photos, sample_store):
     names = {"chelsea": "tabby cat", "coffee": "coffee cup", "rocket": "launch pad", "page": "printed page"}
     captions = {path.name: names[path.name.split("-")[0]] for path in sorted(folder.iterdir())}
     (folder / "metadata.csv").write_text("file_name,text\n" + "".join(f"{n},a {c}\n" for n, c in captions.items()))
-    (folder.parent / "sentences.txt").write_text("A tabby cat sleeps next to my coffee cup.\nI ate a Big Mac.\n")
+    (folder.parent / "sentences.txt").write_text("A tabby cat sleeps next to my coffee cup.\nIt is what it is.\n")
     replies = [{"image": name, "scores": [{"name": text, "score": 1}]} for name, text in captions.items()]
     (folder.parent / "replies.json").write_text(json.dumps({"images": replies}))
     return folder.parent

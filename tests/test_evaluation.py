@@ -8,10 +8,9 @@ from scipy.stats import spearmanr
 from sklearn.metrics import adjusted_rand_score
 
 import phraselens
-from helpers import SMALL_MODEL, ColourLabeler, lines, run, write_collection
-from phraselens import Extractor, Gold, Sentence
+from helpers import SMALL_MODEL, ColourLabeler, by_paper, lines, run, write_collection
+from phraselens import Gold, Sentence
 from phraselens.evaluation.estimates import adjusted_rand_index, rank_correlation
-from phraselens.sources.collection.statistics import word_statistics
 from phraselens_models.images.decoding import decode
 
 SENTENCES = ["My tabby cat sleeps next to a coffee cup.", "The pilot in a space suit", "a view of the launch pad"]
@@ -42,14 +41,6 @@ def test_statistics_agree_with_the_standard_libraries(pairs):
         assert correlation == pytest.approx(spearmanr(first, second).statistic, abs=1e-9)
 
 
-def test_word_statistics():
-    statistics = word_statistics(["", "the", "dog", "cat"], np.array([1, 2, 0, 1, 3, 0, 2, 1, 2, 0]))
-    the, dog, cat, unknown = 1, 2, 3, 4
-    assert statistics.rarity[the] == statistics.rarity[dog] < statistics.rarity[cat] < statistics.rarity[unknown] == 1
-    assert (statistics.next_kinds[the], statistics.previous_kinds[dog], statistics.end_rate[dog]) == (2, 1, 2.2 / 4)
-    assert statistics.previous_entropy[the] == pytest.approx(np.log(3))
-
-
 def test_clip_tells_apart_images_that_only_share_a_label(tmp_path, store):
     class Pixels:
         def embed(self, pictures):
@@ -58,21 +49,10 @@ def test_clip_tells_apart_images_that_only_share_a_label(tmp_path, store):
     shades = ["red", "orange", "deeppink", "tomato", "crimson"]
     captions = [*((f"{shade}-0", "this time") for shade in shades), *((f"red-{n}", "big mac") for n in range(5))]
     phraselens.index(write_collection(tmp_path / "own", captions), "own", store=store)
-    paper = Extractor("own", model=ColourLabeler(), clip_model=Pixels(), store=store)
+    paper = by_paper("own", model=ColourLabeler(), clip_model=Pixels(), store=store)
     assert [c.score for c in paper("this time, big mac", top=2).concepts] == [1, 1]
     best, other = paper.with_scorer("clip")("this time, big mac", top=2).concepts
     assert best.text == "big mac" and best.score > 0.99 > other.score
-
-
-def test_fused_finds_every_concept_whatever_the_company(sample_store):
-    extractor = Extractor("sample", scorer="fused", store=sample_store)
-    results = extractor.extract(SENTENCES, top=None, explain=True)
-    assert {concept.text for concept in results[0].concepts[:2]} == {"tabby cat", "coffee cup"}
-    assert [result.concepts[0].text for result in results[1:]] == ["space suit", "launch pad"]
-    assert all(results[0].concepts[0].labels)
-    assert list(extractor.stream(SENTENCES, top=None, explain=True, chunk_size=1)) == results
-    floor = min(result.concepts[0].score for result in results)
-    assert extractor("next to the", top=None, min_score=floor).concepts == []
 
 
 def test_evaluate_compare_and_terms_on_the_command_line(sample_store, tmp_path):
@@ -88,5 +68,5 @@ def test_evaluate_compare_and_terms_on_the_command_line(sample_store, tmp_path):
     assert (
         same["same_winner"]["value"] == same["rank_correlation"]["value"] == 1 >= other["rank_correlation"]["value"] > 0
     )
-    top = lines(run("terms", "-", stdin=run("extract", "-i", sentences, *common).stdout))[0]
+    top = lines(run("terms", "-", stdin=run("extract", "-i", sentences, *common, "--scorer", "paper").stdout))[0]
     assert (top["term"], top["count"], top["labels"]) == ("tabby cat", 3, ["Egyptian cat"])

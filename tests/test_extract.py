@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phraselens
-from helpers import ColourLabeler, sha, write_collection
+from helpers import ColourLabeler, by_paper, sha, write_collection
 from phraselens import Extractor, Failure, Hits, Needs, Picture, Scores, Sentence, SpanRules
 from services import picture
 from test_text import ANY_TEXT
@@ -15,7 +15,7 @@ from test_text import ANY_TEXT
 
 def indexed(tmp_path, store, captions, **options):
     phraselens.index(write_collection(tmp_path / "own", captions), "own", store=store)
-    return Extractor("own", model=ColourLabeler(), store=store, **options)
+    return by_paper("own", model=ColourLabeler(), store=store, **options)
 
 
 def texts(result):
@@ -55,7 +55,7 @@ def test_statuses(extractor):
 
 
 def test_ties_go_to_fewer_words_then_to_the_earlier_span(store):
-    result = Extractor(Everything(), model=ColourLabeler(), store=store)("a b c d e", top=None, explain=True)
+    result = by_paper(Everything(), model=ColourLabeler(), store=store)("a b c d e", top=None, explain=True)
     assert texts(result) == ["a b", "c d"]
     assert [span.text for span in result.spans][:6] == ["a b", "b c", "c d", "d e", "a b c", "b c d"]
 
@@ -69,7 +69,7 @@ def test_top_and_min_score(extractor):
 
 def test_only_no_hits_prunes_and_a_failure_keeps_the_best_found(store):
     source = Everything(failing=["a b"], empty=["c d"])
-    result = Extractor(source, model=ColourLabeler(), store=store)("a b c d")
+    result = by_paper(source, model=ColourLabeler(), store=store)("a b c d")
     assert source.asked == ["a b", "b c", "c d", "a b c"]
     assert (result.status, texts(result)) == ("incomplete", ["b c"])
     assert "down" in result.reason
@@ -83,7 +83,7 @@ def test_pruning_and_company_never_change_an_answer(tmp_path, store):
 
     captions = [(f"{chance.choice(['red', 'green', 'blue', 'white'])}-{n % 20}", sentence()) for n in range(60)]
     pruning, sentences = indexed(tmp_path, store, captions), [Sentence(sentence(), n) for n in range(300)]
-    exhaustive = Extractor("own", model=ColourLabeler(), store=store, rules=SpanRules(exhaustive=True))
+    exhaustive = by_paper("own", model=ColourLabeler(), store=store, rules=SpanRules(exhaustive=True))
     results = pruning.extract(sentences, top=None, explain=True)
     assert results == exhaustive.extract(sentences, top=None, explain=True)
     assert results == list(pruning.stream(sentences, top=None, explain=True, chunk_size=1))
@@ -91,7 +91,7 @@ def test_pruning_and_company_never_change_an_answer(tmp_path, store):
 
 
 def test_offsets_hold_for_any_unicode(store):
-    extractor = Extractor(Everything(), model=ColourLabeler(), store=store, rules=SpanRules(1, 3))
+    extractor = by_paper(Everything(), model=ColourLabeler(), store=store, rules=SpanRules(1, 3))
 
     @given(st.lists(ANY_TEXT, max_size=4))
     def check(sentences):
@@ -119,7 +119,7 @@ def test_repeats_count_once_and_broken_images_are_replaced(tmp_path, store):
     phraselens.index(folder, "own", store=store)
     labeler = ColourLabeler()
     for _ in range(2):
-        [concept] = Extractor("own", model=labeler, store=store)("red bus").concepts
+        [concept] = by_paper("own", model=labeler, store=store)("red bus").concepts
         assert list(concept.images) == [sha(f"red-{n}") for n in (0, 3, 4, 5, 7)]
     assert len(labeler.seen) == len(set(labeler.seen)) == 7
 
@@ -137,7 +137,7 @@ def test_a_changed_image_never_keeps_its_label_even_with_size_and_time_restored(
     path = street / "blue-0.jpg"
     path.write_bytes(picture("blue-0").ljust(9000))
     phraselens.index(street, "street", store=extractor.store)
-    extractor, before = Extractor("street", model=ColourLabeler(), store=extractor.store), path.stat()
+    extractor, before = by_paper("street", model=ColourLabeler(), store=extractor.store), path.stat()
     assert extractor("a lake").concepts[0].labels == ["blue"]
     path.write_bytes(picture("red-7").ljust(9000))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -151,7 +151,7 @@ def test_scripts_without_spaces_and_with_vowel_signs(tmp_path, store):
 
 
 def test_spans_respect_tokens(store):
-    extractor = Extractor(Everything(), model=ColourLabeler(), store=store)
+    extractor = by_paper(Everything(), model=ColourLabeler(), store=store)
     [result] = extractor.extract([Sentence.from_tokens(["well-known", "U.S.", "firm"])], explain=True)
     assert {span.text for span in result.spans} == {
         "well-known",
@@ -171,7 +171,7 @@ def test_an_endless_input_streams(extractor):
 
 def test_a_long_sentence_works_and_too_many_spans_are_refused(extractor, store):
     assert texts(extractor("a dog near a fire hydrant " * 170)) == ["fire hydrant"]
-    refused = Extractor(Everything(), model=ColourLabeler(), store=store)("a " * 1000)
+    refused = by_paper(Everything(), model=ColourLabeler(), store=store)("a " * 1000)
     assert refused.status == "error" and "--max-words" in refused.reason
 
 

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import phraselens
-from helpers import ColourLabeler, sha, write_collection
-from phraselens import Extractor, UsageError
+from helpers import ColourLabeler, by_paper, sha, write_collection
+from phraselens import UsageError
 from services import picture
 
 PAIRS = [("red-2", "fire hydrant"), ("red-10", "fire hydrant"), ("blue-1", "calm lake")]
@@ -80,7 +80,7 @@ def test_every_layout_gives_the_same_collection(tmp_path, store, layout):
     before = sorted(folder.rglob("*"))
     report = phraselens.index(folder, "own", captions=captions, store=store)
     assert (report.images, report.captions, report.skipped) == (3, 3, [])
-    hydrant, lake = Extractor("own", model=ColourLabeler(), store=store)("fire hydrant by a calm lake", top=2).concepts
+    hydrant, lake = by_paper("own", model=ColourLabeler(), store=store)("fire hydrant by a calm lake", top=2).concepts
     assert (hydrant.images, lake.images, lake.labels) == ((sha("red-2"), sha("red-10")), (sha("blue-1"),), ["blue"])
     assert sorted(folder.rglob("*")) == before
 
@@ -90,7 +90,7 @@ def test_indexing_again_picks_up_changes_and_leaves_a_running_reader_whole(extra
     (street / "red-0.jpg").write_bytes(picture("blue-5"))
     (street / "red-1.jpg").unlink()
     assert len(phraselens.index(street, "street", store=store).skipped) == 1
-    assert Extractor("street", model=ColourLabeler(), store=store)("fire hydrant").concepts[0].labels == [
+    assert by_paper("street", model=ColourLabeler(), store=store)("fire hydrant").concepts[0].labels == [
         "blue",
         "green",
     ]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ColourLabeler
-from phraselens import Extractor, WebOptions, open_source
+from helpers import ColourLabeler, by_paper
+from phraselens import WebOptions, open_source
 from services import picture
 
 pytestmark = pytest.mark.mediawiki
@@ -58,7 +58,7 @@ def wiki(tmp_path):
 def test_commons_against_a_real_mediawiki(wiki, store):
     source = open_source("commons", store, web=WebOptions(wiki, rate=0))
     sentences = ["My fire hydrant leaks", "purple rain", "एक काला कुत्ता", "AT&T"]
-    results = Extractor(source, model=ColourLabeler(), store=store).extract(sentences)
+    results = by_paper(source, model=ColourLabeler(), store=store).extract(sentences)
     found = [(result.status, [(concept.text, concept.labels) for concept in result.concepts]) for result in results]
     assert found == [
         ("ok", [("fire hydrant", ["red"] * 3)]),

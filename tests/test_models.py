@@ -10,7 +10,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 import phraselens
-from helpers import SMALL_MODEL, python, run
+from helpers import SMALL_MODEL, by_paper, python, run
 from phraselens import ModelError, Picture, Runtime, Undecodable, open_embedder, open_labeler
 from phraselens_models.backends.folding import fold_batch_norm
 from phraselens_models.catalog import tables, wordnet
@@ -61,7 +61,7 @@ def test_folding_leaves_a_model_that_it_would_change():
 
 
 def test_a_page_of_text_is_penalised(sample_store):
-    result = phraselens.Extractor("sample", store=sample_store)("printed page", explain=True)
+    result = by_paper("sample", store=sample_store)("printed page", explain=True)
     assert result.spans[0].parts["penalty"] >= 3
     assert phraselens.score([result.concepts[0].labels])[0]["score"] == result.concepts[0].score < 0.01
 
@@ -181,11 +181,11 @@ def test_a_stored_run_loads_no_model_and_opens_no_weights(sample_store):
     code = """if True:
         import sys, phraselens
         sys.addaudithook(lambda event, args: event == "open" and ".safetensors" in str(args[0]) and print(args[0]))
-        for scorer in ("paper", "clip", "fused"):
+        for scorer in ("paper", "clip"):
             extractor = phraselens.Extractor("sample", scorer=scorer, store=sys.argv[1])
             print(extractor("I see my tabby cat now").concepts[0].text)
         print({"timm", "open_clip", "safetensors"} & sys.modules.keys())"""
-    assert python(code, sample_store).splitlines() == ["tabby cat"] * 3 + ["set()"]
+    assert python(code, sample_store).splitlines() == ["tabby cat"] * 2 + ["set()"]
 
 
 def test_evening_out_channels_leaves_the_result_as_it_was(tmp_path, store):

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 import phraselens
-from helpers import SMALL_MODEL, ColourLabeler, lines, python, run, sha, write_collection
+from helpers import SMALL_MODEL, ColourLabeler, by_paper, lines, python, run, sha, write_collection
 from phraselens import Extractor, Store, UsageError, WebOptions, open_source
 
 NO_MODELS = {"models": [], "clip_models": []}
@@ -33,14 +33,12 @@ def packed(extractor, tmp_path):
 def test_across_the_gap(service, tmp_path):
     service.catalogue |= {
         "big mac": ["red-0", "red-1", "blue-0"],
-        "big": ["green-0"],
-        "mac": ["red-2"],
         "a big": ["blue-1"],
     }
     web, pack, far = ["--source", "bing", "--endpoint", service.url, "--rate", 0], tmp_path / "a.pack", tmp_path / "far"
     run("fetch", "A Big Mac", *web, "--scorer", "paper", "--scorer", "fused")
     [listed] = lines(run("pack", pack, "--source", "bing"))
-    assert (listed["images"], listed["labels"], len(listed["models"])) == (6, 0, 2)
+    assert (listed["images"], listed["labels"], len(listed["models"])) == (4, 0, 2)
     extract = ["extract", "A Big Mac", *web, "--explain", "--scorer"]
     connected = [run(*extract, scorer).stdout for scorer in ("paper", "fused")]
     bare = {"PHRASELENS_STORE": str(far), "HF_HOME": str(tmp_path / "empty"), "HF_HUB_CACHE": str(tmp_path / "empty")}
@@ -65,7 +63,7 @@ def test_a_collection_travels_with_its_labels(extractor, packed, street, tmp_pat
     shutil.rmtree(street)
     for _ in range(2):
         assert phraselens.unpack(packed, store=tmp_path / "far").labels == 5
-    assert Extractor("street", model=labeler, store=tmp_path / "far")("a fire hydrant", explain=True) == expected
+    assert by_paper("street", model=labeler, store=tmp_path / "far")("a fire hydrant", explain=True) == expected
     assert not labeler.seen and not list(phraselens.verify(tmp_path / "far"))
 
 

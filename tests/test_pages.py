@@ -10,8 +10,8 @@ from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
 import phraselens
-from helpers import SMALL_MODEL, ColourLabeler, run
-from phraselens import Extractor, WebOptions
+from helpers import SMALL_MODEL, ColourLabeler, by_paper, run
+from phraselens import WebOptions
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><!--'
 FLAGS = (
@@ -88,13 +88,18 @@ def test_text_stays_text_and_only_web_urls_are_links(browser, show, service, sto
     ]
     service.faults["big mac"] = [(200, json.dumps({"results": hits}).encode())]
     source = phraselens.open_source("searxng", store, web=WebOptions(service.url, rate=0))
-    results = Extractor(source, model=ColourLabeler(), store=store).extract(
+    results = by_paper(source, model=ColourLabeler(), store=store).extract(
         [phraselens.Sentence(f"Big Mac {HOSTILE}", HOSTILE)]
     )
     service.requests.clear()
     find = show(phraselens.report(results, "searxng", store=store))
     assert texts(find(".sentence")) == [f"Big Mac {HOSTILE}"] and len(find("img")) == 2 and browser.title != "1"
     assert [link.get_attribute("href") for link in find("a")] == [f"{service.url}/p"] and not service.requests
+
+
+def test_a_report_needs_no_source(show):
+    find = show(phraselens.report(phraselens.Extractor().extract(["I ate a Big Mac."], explain=True)))
+    assert texts(find("mark")) == ["Big Mac"] and "phrases" in find(".parts")[0].text and not find("img")
 
 
 def test_ten_thousand_sentences_are_drawn_a_few_at_a_time(show, extractor):

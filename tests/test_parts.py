@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import phraselens
-from helpers import SMALL_MODEL, ColourLabeler, PngOnly, run, sha, write_collection
+from helpers import SMALL_MODEL, ColourLabeler, PngOnly, by_paper, run, sha, write_collection
 from phraselens import Extractor, Failure, Hits, Label, Needs, Picture, Runtime, Scores, UsageError
 from services import picture
 
@@ -27,7 +27,7 @@ def test_files_with_equal_bytes_keep_their_own_watson_replies(tmp_path, store):
     replies = [{"image": f"red-{n}.jpg", "scores": [{"name": name, "score": 1}]} for n, name in enumerate("ab")]
     (tmp_path / "replies.json").write_text(json.dumps({"images": replies}))
     for sentences in (["fire hydrant", "post box"], ["post box", "fire hydrant"]):
-        results = Extractor("own", model=f"watson:{tmp_path / 'replies.json'}", store=store).extract(sentences)
+        results = by_paper("own", model=f"watson:{tmp_path / 'replies.json'}", store=store).extract(sentences)
         assert {r.text: r.concepts[0].labels for r in results} == {"fire hydrant": ["a"], "post box": ["b"]}
 
 
@@ -47,13 +47,13 @@ def test_a_labeler_may_read_what_the_decoder_cannot(tmp_path, store):
 
 def test_a_labelers_failure_is_not_remembered(street, store):
     outcomes = [Label("red"), Failure("busy")]
-    extractor = Extractor("street", model=part(label=lambda pictures: [outcomes.pop() for _ in pictures]), store=store)
+    extractor = by_paper("street", model=part(label=lambda pictures: [outcomes.pop() for _ in pictures]), store=store)
     assert [extractor("a lake").status for _ in range(2)] == ["incomplete", "ok"]
 
 
 @pytest.mark.parametrize(("name", "penalty"), [("laptop", 5), ("map", 5), ("pug", 0)])
 def test_extract_and_score_agree_on_a_users_labels(street, store, name, penalty):
-    [span] = Extractor("street", model=always(Label(name)), store=store)("fire hydrant", explain=True).spans
+    [span] = by_paper("street", model=always(Label(name)), store=store)("fire hydrant", explain=True).spans
     assert phraselens.score([span.labels]) == [{"score": span.score, **span.parts}]
     assert span.parts["penalty"] == penalty
 
@@ -129,7 +129,7 @@ def test_a_part_of_the_wrong_shape_is_named(store, role, given, lack):
 
 def test_a_class_is_not_taken_for_its_instance(store):
     with pytest.raises(UsageError, match="ColourLabeler is a class"):
-        Extractor(source(), model=ColourLabeler, store=store)
+        by_paper(source(), model=ColourLabeler, store=store)
 
 
 def test_the_functions_write_shards_that_the_command_merges(extractor, store, tmp_path):

@@ -9,7 +9,7 @@ def test_the_entry_point_finds_concepts_by_sentence(sample_store):
     code = """if True:
         import sys, spacy
         nlp = spacy.blank("en")
-        nlp.add_pipe("phraselens", config={"source": "sample", "store": sys.argv[1]})
+        nlp.add_pipe("phraselens", config={"source": "sample", "store": sys.argv[1], "scorer": "paper"})
         for doc in nlp.pipe(["😀 My tabby cat sleeps. The coffee cup fell.", "", "Zzz"], batch_size=2):
             print([(span.text, span.label_, span._.concept_score) for span in doc.spans["concepts"]])"""
     assert python(code, sample_store).splitlines() == [
@@ -17,6 +17,13 @@ def test_the_entry_point_finds_concepts_by_sentence(sample_store):
         "[]",
         "[]",
     ]
+
+
+def test_it_needs_no_config():
+    nlp = spacy.blank("en")
+    nlp.add_pipe("phraselens")
+    doc = nlp("We drove over the golden gate bridge. It is what it is.")
+    assert [span.text for span in doc.spans["concepts"]] == ["golden gate bridge"]
 
 
 def test_a_failed_search_is_not_silent(service):

@@ -5,8 +5,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 import phraselens
-from helpers import ColourLabeler, lines, python, run, sha
-from phraselens import Extractor, Failure, WebOptions, open_source
+from helpers import ColourLabeler, by_paper, lines, python, run, sha
+from phraselens import Failure, WebOptions, open_source
 from phraselens.sources.web.addresses import is_public
 from phraselens.sources.web.engines import ENGINES
 from services import CAPTCHA, Service
@@ -55,7 +55,7 @@ def test_queries_arrive_as_typed(service, web, store, name):
         "काला कुत्ता": "काला कुत्ता",
     }
     service.catalogue |= {query: [f"red-{n}"] for n, query in enumerate(queries.values())}
-    results = Extractor(web(name), model=ColourLabeler(), store=store).extract(queries)
+    results = by_paper(web(name), model=ColourLabeler(), store=store).extract(queries)
     assert [result.concepts[0].images for result in results] == [hashes(image) for image in FIVE]
     assert set(service.searches) == set(queries.values())
 
@@ -128,7 +128,7 @@ def test_a_redirects_body_is_not_read(service, web):
 )
 def test_a_failure_is_not_an_answer_and_only_it_is_asked_again(service, web, store, name, key, fault):
     def statuses():
-        extractor = Extractor(web(name, timeout=1), model=ColourLabeler(), store=store)
+        extractor = by_paper(web(name, timeout=1), model=ColourLabeler(), store=store)
         return [result.status for result in extractor.extract(["Big Mac", "red panda"])]
 
     service.catalogue["big mac"], service.faults[key] = FIVE, [fault] * 9
@@ -164,7 +164,17 @@ def test_a_service_that_keeps_failing_is_left_alone(service, web, fault, most):
 def test_no_service_stops_the_run_and_says_what_to_do():
     with Service() as gone:
         pass
-    done = run("fetch", "one two three four five six", "--source", "commons", "--endpoint", gone.url, status=3)
+    done = run(
+        "fetch",
+        "one two three four five six",
+        "--source",
+        "commons",
+        "--scorer",
+        "paper",
+        "--endpoint",
+        gone.url,
+        status=3,
+    )
     assert "Check the network" in done.stderr
 
 
@@ -227,7 +237,7 @@ def test_the_proxy_variables_are_used_but_not_to_reach_local_addresses(service, 
 
 def test_a_budget_stops_cleanly_and_resumes(service):
     service.catalogue |= {"a b": FIVE, "b c": FIVE}
-    fetch = ["fetch", "a b c d", "--source", "commons", "--endpoint", service.url, "--rate", 100]
+    fetch = ["fetch", "a b c d", "--scorer", "paper", "--source", "commons", "--endpoint", service.url, "--rate", 100]
     assert lines(run(*fetch, "--dry-run")) == [{"fewest": 3, "most": 6, "fewest_seconds": 0.03, "most_seconds": 0.06}]
     assert not service.requests
     run(*fetch, "--max-queries", 2, status=3)
@@ -236,15 +246,15 @@ def test_a_budget_stops_cleanly_and_resumes(service):
     assert service.searches == ["a b", "b c", "c d", "a b c"]
 
 
-def test_fetch_imports_no_torch(service):
+def test_fetch_for_the_paper_imports_no_torch(service):
     service.catalogue["big-mac"] = FIVE
     code = """if True:
         import sys
         from phraselens.cli import app
-        app("fetch Big-Mac --scorer fused --source bing --rate 0 --endpoint".split() + sys.argv[1:], standalone_mode=0)
+        app("fetch Big-Mac --scorer paper --source bing --rate 0 --endpoint".split() + sys.argv[1:], standalone_mode=0)
         print("torch" in sys.modules)"""
     assert python(code, service.url).endswith("False\n")
-    assert {"big", "mac"} < set(service.searches) and len(service.downloads) == 5
+    assert service.searches == ["big-mac"] and len(service.downloads) == 5
 
 
 def test_labelling_overlaps_searching(service, web, store):
@@ -255,5 +265,5 @@ def test_labelling_overlaps_searching(service, web, store):
 
     service.catalogue |= {"a b": FIVE, "b c": FIVE}
     service.delays["b c"], labeler = 1, Clocked()
-    assert Extractor(web("commons"), model=labeler, store=store)("a b c").status == "ok"
+    assert by_paper(web("commons"), model=labeler, store=store)("a b c").status == "ok"
     assert labeler.first_call < service.requests[-1][2]

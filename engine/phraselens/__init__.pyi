@@ -22,10 +22,12 @@ from .inputs.results import read_results as read_results
 from .inputs.sentences import read_sentences as read_sentences
 from .jobs.compare import compare_labelers as compare_labelers
 from .jobs.compare import compare_runs as compare_runs
+from .jobs.coverage import coverage as coverage
 from .jobs.evaluate import evaluate as evaluate
 from .jobs.extract import extract as extract
 from .jobs.fetch import fetch as fetch
 from .jobs.fetch import plan_fetch as plan_fetch
+from .jobs.fit import fit as fit
 from .jobs.index import index as index
 from .jobs.info import info as info
 from .jobs.label import label as label
@@ -43,7 +45,7 @@ from .records import Result as Result
 from .records import Results as Results
 from .records import Sentence as Sentence
 from .scoring.coherence import ClipScorer as ClipScorer
-from .scoring.fused import FusedScorer as FusedScorer
+from .scoring.fused.scorer import FusedScorer as FusedScorer
 from .scoring.paper import PaperScorer as PaperScorer
 from .sources.web.options import WebOptions as WebOptions
 from .store import Store as Store

@@ -44,7 +44,7 @@ def adapt_labeler(part: Any) -> Model[Label | None]:
 
 def adapt_embedder(part: Any) -> Model[np.ndarray]:
     if isinstance(part, ClipEmbedder):
-        return replace(_neural(part, part.embed), space=lambda: part.weights_sha256)
+        return _neural(part, part.embed)
     return _own_model(part, "embedder", "embed", _as_vector)
 
 

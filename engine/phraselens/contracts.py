@@ -7,6 +7,7 @@ in `phraselens_models`, which stands alone, and are imported through here.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -84,25 +85,13 @@ Search = Callable[[Sequence[str], int], Iterable[Found | Failure]]
 Read = Callable[[ImageRef], Picture | Failure]
 
 
-@dataclass(frozen=True)
-class WordStatistics:
-    """Arrays indexed by word number. Number 0 is a caption's edge, and the last is any unknown word."""
-
-    numbers: Mapping[str, int]
-    captions: int
-    rarity: np.ndarray  # the share of running text made of commoner words: near 0 for "the", near 1 for "hydrant"
-    end_rate: np.ndarray
-    next_rarity: np.ndarray
-    next_kinds: np.ndarray
-    previous_kinds: np.ndarray
-    previous_entropy: np.ndarray
-
-
 class PhraseCounts(Protocol):
     """A body of text that can be counted, whether or not it has pictures."""
 
-    @property
-    def statistics(self) -> WordStatistics: ...
+    captions: int
+
+    def count(self, phrases: Sequence[str]) -> list[int]:
+        """How many captions hold each phrase."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +101,6 @@ class SourceTraits:
     name: str
     is_remote: bool = False
     counts: PhraseCounts | None = None
-    sample: Callable[[], Sequence[ImageRef | Failure]] | None = None  # a fixed, seeded sample of its images
     origins: Callable[[], Iterable[str]] | None = None  # the path of every image
     version: str = ""  # what else can change its answers
     files: Sequence[str] = ()  # the user's files that it was made from
@@ -151,26 +139,67 @@ class Model(Generic[T]):
     shares_decoder: bool = False  # so what it cannot decode, no model that shares the decoder can
     classes: Callable[[], Sequence[Label]] = tuple
     among: Callable[[Iterable[str]], Model[T]] | None = None  # one that goes by path, given the paths of all images
-    space: Callable[[], str | None] = lambda: None  # the SHA-256 of an embedder's weights
     startup_seconds: Callable[[], float] = float
     on_cluster: bool = False
     files: Sequence[Path] = ()  # the user's files that it reads
 
 
+class TextEncoder(Protocol):
+    """`fingerprint` is the SHA-256 of its weights."""
+
+    origin: str
+    embeds_phrases: bool
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def word_vectors(self, sentences: Sequence[Words]) -> tuple[Tensor, Tensor]:
+        """A table of vectors, and the row in it of each word of these sentences."""
+
+    def phrase_vectors(self, phrases: Sequence[str]) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class TextModels:
+    """`named` is the encoder that the user asked for. Without one, a sentence's language decides."""
+
+    named: str | None
+    open: Callable[[str], TextEncoder]
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The spans that are worth a search, as columns. `known` reaches the scorer in its `Evidence`."""
+
+    sentence: list[int]
+    first: list[int]
+    length: list[int]
+    known: Mapping[str, Tensor]
+
+
+class Shortlister(Protocol):
+    def __call__(self, sentences: Sequence[Words], allowed: np.ndarray, counts: PhraseCounts | None) -> Shortlist:
+        """`allowed` has a row for each word of the sentences, and says by length which spans may begin there."""
+
+
 @dataclass(frozen=True)
 class Needs:
-    """What a scorer reads. `counts` are given only by sources that have them."""
+    """What a scorer reads. `counts` are given only by sources that have them.
+
+    One with a `shortlister` scores the spans that it picks, with or without images, and so needs no source.
+    """
 
     images: int = 5
     labels: bool = True
     embeddings: bool = False
     words: bool = False
     counts: bool = False
+    shortlister: Callable[[TextModels], Shortlister] | None = None
 
 
 @dataclass
 class Evidence:
-    """All that is known about the spans of a chunk of sentences. Only spans with an image are here.
+    """All that is known about the spans of a chunk of sentences. They are its shortlist, or those with an image.
 
     Phrases and images are numbered within the chunk. Row 0 of `images` is a phrase without hits, and
     image 0 is padding: it has no label, and a zero embedding.
@@ -188,17 +217,23 @@ class Evidence:
     noisy: Tensor  # [images]
     embeddings: Tensor | None = None  # [images, dimensions] of unit length
     word_phrase: Tensor | None = None  # [words] the phrase that each word is by itself
-    statistics: WordStatistics | None = None
-    centre: Tensor | None = None  # the mean embedding of the collection
-    embedding_space: str | None = None  # the SHA-256 of the embedder's weights, when it has any
+    captions: int | None = None  # how many the source has, if it counts them
+    known: Mapping[str, Tensor] = field(default_factory=dict)  # [spans] what the shortlister worked out
 
 
 @dataclass
 class Scores:
-    """`total` has one score a span. `parts` are shown by `--explain`."""
+    """`total` has one score a span. `parts` are shown by `--explain`.
+
+    Unless the user gives a `min_score`, the best span needs `least`. Further ones, and every one when all are asked
+    for, need `least_of_several`.
+    """
 
     total: Tensor
     parts: Mapping[str, Tensor] = field(default_factory=dict)
+    paper: Tensor | None = None  # the paper's score, to be shown beside another
+    least: float = -math.inf
+    least_of_several: float = -math.inf
 
 
 class Scorer(Protocol):

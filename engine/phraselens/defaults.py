@@ -3,5 +3,6 @@
 VERSION = "0.1.0"
 MODEL = "resnet50.a1_in1k"
 CLIP_MODEL = "timm/vit_base_patch32_clip_224.openai"
+MULTILINGUAL_MODEL = "sentence-transformers/clip-ViT-B-32-multilingual-v1"
 WEB_SOURCES = ("bing", "commons", "searxng", "google")
 SAMPLE = "sample"

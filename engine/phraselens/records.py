@@ -45,6 +45,7 @@ class Concept:
     labels: Sequence[str | None] = ()
     images: Sequence[str] = ()
     parts: Mapping[str, Any] = field(default_factory=dict)
+    paper_score: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -54,6 +55,7 @@ class Concept:
             "score": self.score,
             "labels": list(self.labels),
             "images": list(self.images),
+            **({} if self.paper_score is None else {"paper_score": self.paper_score}),
             **self.parts,
         }
 
@@ -63,12 +65,13 @@ class Concept:
         text, start, end, score = (parts.pop(name) for name in ("text", "start", "end", "score"))
         labels, images = parts.pop("labels", ()), parts.pop("images", ())
         names = tuple(None if label is None else str(label) for label in labels)
-        return cls(str(text), int(start), int(end), float(score), names, tuple(map(str, images)), parts)
+        paper = None if (given := parts.pop("paper_score", None)) is None else float(given)
+        return cls(str(text), int(start), int(end), float(score), names, tuple(map(str, images)), parts, paper)
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """`concepts` are the chosen spans, best first. `spans` are all that had an image, when asked for."""
+    """`concepts` are the chosen spans, best first. `spans` are all that were scored, when asked for."""
 
     sentence: Sentence
     status: Status

@@ -26,10 +26,11 @@ class ConceptFinder:
 
     nlp: Language
     name: str
-    source: str
-    scorer: str = "paper"
+    source: str | None = None
+    scorer: str | None = None
     model: str = MODEL
     clip_model: str = CLIP_MODEL
+    text_model: str = "auto"
     top: int | None = 1
     min_score: float | None = None
     store: str | None = None
@@ -50,6 +51,7 @@ class ConceptFinder:
             scorer=self.scorer,
             model=self.model,
             clip_model=self.clip_model,
+            text_model=self.text_model,
             store=self.store,
             runtime=phraselens.Runtime(self.device),
             web=phraselens.WebOptions(self.endpoint, contact=self.contact),

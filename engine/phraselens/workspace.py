@@ -1,18 +1,19 @@
 """Turning each name, or a user's own object, into a part."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from phraselens.adapters import OwnSource, adapt_embedder, adapt_labeler, check_scorer
-from phraselens.contracts import Embedder, ImageSource, Label, Labeler, Model, Runtime, Scorer, Source
-from phraselens.defaults import CLIP_MODEL, MODEL, SAMPLE, WEB_SOURCES
+from phraselens.contracts import Embedder, ImageSource, Label, Labeler, Model, Runtime, Scorer, Source, TextModels
+from phraselens.defaults import CLIP_MODEL, MODEL, MULTILINGUAL_MODEL, SAMPLE, WEB_SOURCES
 from phraselens.errors import UsageError
 from phraselens.inputs.lines import read_vocabulary
 from phraselens.scoring.registry import make_scorer
-from phraselens.sources.base import BuiltInSource
+from phraselens.sources.base import BuiltInSource, NoSource
 from phraselens.sources.collection.sample import ensure_sample
 from phraselens.sources.collection.search import Collection
 from phraselens.sources.web.options import WebOptions
@@ -25,6 +26,7 @@ from phraselens_models.catalog.weights import Shelf
 
 if TYPE_CHECKING:
     from phraselens.sources.web.source import WebSource
+    from phraselens_models.catalog.text_encoders import TextEncoder
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Workspace:
     encoding: str = "utf-8"
     web: WebOptions | None = None
 
-    def source(self, given: ImageSource | Source | str) -> ImageSource:
+    def source(self, given: ImageSource | Source | str | None) -> ImageSource:
+        if given is None:
+            return NoSource()
         if isinstance(given, str):
             return open_source(given, self.store, web=self.web, offline=self.offline)
         return given if isinstance(given, BuiltInSource | OwnSource) else OwnSource(given)
@@ -59,6 +63,20 @@ class Workspace:
         if not isinstance(self.clip_model, str):
             return adapt_embedder(self.clip_model)
         return adapt_embedder(open_embedder(self.clip_model, self.store, runtime=self.runtime, offline=self.offline))
+
+    def text_encoder(self, name: str) -> "TextEncoder":
+        from phraselens_models.catalog.text_encoders import open_text_encoder
+
+        return open_text_encoder(name, name == MULTILINGUAL_MODEL, self.runtime, _shelf(self.store, self.offline))
+
+    def text_models(self, name: str) -> TextModels:
+        """`name` is what `--text-model` takes."""
+        named = {"auto": None, "clip": CLIP_MODEL, "multilingual": MULTILINGUAL_MODEL}.get(name, name)
+        return TextModels(named, cache(self.text_encoder))
+
+
+def is_watson(model: object) -> bool:
+    return isinstance(model, WatsonRecordings) or (isinstance(model, str) and model.startswith("watson:"))
 
 
 def open_scorer(given: Scorer | str) -> Scorer:

@@ -1,11 +1,11 @@
-"""Lazy, ordered iteration over work done in other threads."""
+"""Working through long streams: in batches, ahead in other threads, and with a bounded memory."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from itertools import islice
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -35,3 +35,22 @@ def map_ahead(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead:
     finally:
         for future in pending:
             future.cancel()
+
+
+class Recent(Generic[T, R]):
+    """A cache in two generations, so that memory does not grow with the input."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._newer: dict[T, R] = {}
+        self._older: dict[T, R] = {}
+
+    def get(self, keys: Iterable[T], compute: Callable[[list[T]], Iterable[R]]) -> dict[T, R]:
+        """`compute` is given the distinct keys that are not known."""
+        if len(self._newer) > self._size:
+            self._older, self._newer = self._newer, {}
+        newer, wanted = self._newer, dict.fromkeys(keys)
+        newer.update((key, self._older[key]) for key in wanted.keys() & self._older.keys())
+        if unknown := [key for key in wanted if key not in newer]:
+            newer.update(zip(unknown, compute(unknown), strict=True))
+        return {key: newer[key] for key in wanted}

@@ -7,7 +7,22 @@ from typing import Annotated
 
 import typer
 
-from phraselens.cli import compare, evaluate, extract, fetch, index, info, label, merge, pack, report, score, terms
+from phraselens.cli import (
+    compare,
+    coverage,
+    evaluate,
+    extract,
+    fetch,
+    fit,
+    index,
+    info,
+    label,
+    merge,
+    pack,
+    report,
+    score,
+    terms,
+)
 from phraselens.cli.groups import with_groups
 from phraselens.cli.process import Run, run_process
 from phraselens.defaults import VERSION
@@ -22,6 +37,8 @@ COMMANDS = (
     pack.pack,
     pack.unpack,
     evaluate.evaluate,
+    fit.fit,
+    coverage.coverage,
     compare.compare,
     terms.terms,
     report.report,
@@ -45,7 +62,7 @@ def phraselens(
 ) -> None:
     """Find the words of a sentence that name one thing, by looking at pictures.
 
-    Try: phraselens extract "A tabby cat sleeps by my coffee cup." --source sample
+    Try: phraselens extract "We drove over the golden gate bridge."
     """
     Run.debug = debug
 

@@ -14,7 +14,7 @@ def compare(
     paths: Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Images, or folders of them.")] = None,
     models: o.ModelNames = None,
     source: Annotated[str | None, Option(metavar="NAME", help="With -i, compare whole runs on this source.")] = None,
-    scorer: o.ScorerName = "paper",
+    scorer: Annotated[str, Option(metavar="NAME", help="The scorer of those runs.")] = "paper",
     disagreements: Annotated[bool, Option("--disagreements", help="List where the labelers differ.")] = False,
     given: o.Input,
     out: o.Output,

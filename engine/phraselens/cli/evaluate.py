@@ -12,7 +12,7 @@ from phraselens.defaults import MODEL
 def evaluate(
     *,
     file: Annotated[Path, Argument(metavar="GOLD", help="Gold JSON Lines, CoNLL columns, or a report's marks.")],
-    source: Annotated[str | None, Option(metavar="NAME", help="Where images come from. Marks need none.")] = None,
+    source: o.OptionalSource = None,
     scorers: o.ScorerNames = None,
     top: o.Top = "1",
     min_score: o.MinScore = None,
@@ -31,21 +31,24 @@ def evaluate(
 ) -> None:
     """Measure scorers against gold spans, beside random and NPMI.
 
+    A report's marks, with no --source or --scorer, are counted instead.
+
     Formats: table, json, jsonl, html.
     """
     from phraselens.output.formats import write_json_lines, write_rows
 
-    form = out.choose("table", "json", "jsonl", *(["html"] if source else []))
     gold = phraselens.read_gold(file, encoding)
+    counts_marks = not (source or scorers) and all(item.wrong is not None for item in gold)
+    form = out.choose("table", "json", "jsonl", *([] if counts_marks else ["html"]))
     if paper_sample:
         gold = phraselens.paper_sample(gold, sample_every, sample_pick or min(10, sample_every), sample_first)
     with out.open([file, *o.model_inputs(model)]) as destination:
         if list_gold:
             return write_json_lines((item.to_dict() for item in gold), destination)
-        if source is None:
+        if counts_marks:
             return write_rows([phraselens.judge_marks(gold)], form, destination)
-        named = {name: method.scoring.scorer(name) for name in scorers or ["paper"]}
-        extractor = method.extractor(source, model, encoding=encoding)
+        named = {name: method.scoring.scorer(name) for name in scorers or [method.scoring.default(model)]}
+        extractor = method.extractor(source, model, next(iter(named)), encoding)
         with Watch("sentences") as watch:
             watch.follow(*extractor.inferences)
             runs = phraselens.evaluate(

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -11,13 +12,13 @@ from phraselens.defaults import MODEL
 def extract(
     *,
     texts: o.Texts = None,
-    source: o.SourceName,
+    source: o.OptionalSource = None,
     given: o.Input,
     out: o.Output,
-    scorer: o.ScorerName = "paper",
+    scorer: o.ScorerName = None,
     top: o.Top = "1",
     min_score: o.MinScore = None,
-    explain: Annotated[bool, Option("--explain", help="Add every span that has an image, with its parts.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Add every span that was scored, with its parts.")] = False,
     model: o.ModelName = MODEL,
     shard: o.ShardSpec = None,
     method: o.Method,
@@ -34,7 +35,7 @@ def extract(
         min_score=min_score,
         explain=explain,
         shard=shard,
-        inputs=given.files or (),
+        inputs=[*(given.files or ()), *([scorer] if scorer and Path(scorer).is_file() else [])],
     )
     total = job.shard.share_of(given.estimated_count()) if job.shard else given.estimated_count()
     with Watch("sentences", total) as watch:

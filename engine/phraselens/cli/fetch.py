@@ -15,6 +15,7 @@ def fetch(
     source: o.SourceName,
     given: o.Input,
     scorers: o.ScorerNames = None,
+    text_model: o.TextModel = "auto",
     images: o.Images = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the fewest and most queries, and send none.")] = False,
     list_queries: Annotated[bool, Option("--list", help="A dry run that lists the queries themselves.")] = False,
@@ -25,7 +26,7 @@ def fetch(
     out: o.Output,
     storage: o.Storage,
 ) -> None:
-    """Search and download what the scorers will need. Loads no model.
+    """Search and download what the scorers will need. Labels nothing.
 
     Formats: jsonl, table, json.
     """
@@ -33,8 +34,8 @@ def fetch(
 
     form, sentences = out.choose("jsonl", "table", "json"), given.sentences(texts)
     service: Any = phraselens.open_source(source, storage.opened, web=web.options(), offline=offline)
-    chosen = [o.Scoring(images).scorer(name) for name in scorers or ["paper"]]
-    options: dict[str, Any] = {"scorers": chosen, "rules": spans.rules(), "shard": shard}
+    chosen = [o.Scoring(images).scorer(name) for name in scorers or ["fused"]]
+    options: dict[str, Any] = {"scorers": chosen, "rules": spans.rules(), "shard": shard, "text_model": text_model}
     with out.open(given.files or ()) as destination:
         if dry_run or list_queries:
             plan = phraselens.plan_fetch(sentences, service, **options)

@@ -21,18 +21,26 @@ if TYPE_CHECKING:
 
 _SOURCES = "sample, a name given to index, or a web source: bing, commons, searxng, google."
 _MODELS = "a timm name, torchvision:NAME or a folder (each also with +broad), clip:VOCABULARY or watson:PATH."
+_SCORERS = "fused (the default), paper, clip, npmi, or a file from fit."
 Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, or - for standard input.")]
 SourceName = Annotated[str, Option("--source", metavar="NAME", help=f"Where images come from: {_SOURCES}")]
+OptionalSource = Annotated[str | None, Option("--source", metavar="NAME", help=f"Where images come from: {_SOURCES}")]
+TextModel = Annotated[
+    str,
+    Option(
+        metavar="NAME", help="The encoder of fused: auto (by language), clip, multilingual, a CLIP model or a folder."
+    ),
+]
 ModelName = Annotated[str, Option("--model", metavar="NAME", help=f"The labeler: {_MODELS}")]
 ModelNames = Annotated[list[str] | None, Option("--model", metavar="NAME", help=f"Repeatable: {_MODELS}")]
-ScorerName = Annotated[str, Option("--scorer", metavar="NAME", help="paper, clip, fused or npmi.")]
-ScorerNames = Annotated[list[str] | None, Option("--scorer", metavar="NAME", help="Repeatable: paper, clip or fused.")]
-Images = Annotated[int | None, Option(metavar="N", help="Images a span: 5, and 20 for fused, by default.")]
+ScorerName = Annotated[str | None, Option("--scorer", metavar="NAME", help=f"One of {_SCORERS}")]
+ScorerNames = Annotated[list[str] | None, Option("--scorer", metavar="NAME", help=f"Repeatable: {_SCORERS}")]
+Images = Annotated[int | None, Option(metavar="N", help="Images a span; 5 by default.")]
 Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of text files without a byte-order mark.")]
 Offline = Annotated[bool, Option("--offline", help="Open no socket. HF_HUB_OFFLINE=1 does the same.")]
 ShardSpec = Annotated[str | None, Option("--shard", metavar="I/N", help="Do part I (from 0) of N; see merge.")]
 Top = Annotated[str, Option(metavar="K|all", help="How many spans a sentence, without overlaps.")]
-MinScore = Annotated[float | None, Option(metavar="X", help="Leave out spans that score less.")]
+MinScore = Annotated[float | None, Option(metavar="X", help="Leave out spans that score less; fused has a default.")]
 NoisyLabels = Annotated[str | None, Option(metavar="A,B", help="Labels or WordNet ids to penalise; '' for none.")]
 LabelerOfRun = Annotated[
     str | None, Option("--model", metavar="NAME", help="The labeler, if its classes are not ImageNet-1k.")
@@ -96,7 +104,7 @@ class Output:
 
         return open_destination(self.output, inputs)
 
-    def write(self, rows: Iterable[Mapping[str, Any]], form: str, inputs: Iterable[Path] = ()) -> None:
+    def write(self, rows: Iterable[Mapping[str, Any]], form: str, inputs: Iterable[Path | str] = ()) -> None:
         from phraselens.output.formats import write_rows
 
         with self.open(inputs) as destination:
@@ -147,7 +155,9 @@ class Input:
 @dataclass
 class Spans:
     min_words: Annotated[int, Option(metavar="N", help="The shortest span.")] = 2
-    max_words: Annotated[int | None, Option(metavar="N", help="The longest: no limit locally, 6 on the web.")] = None
+    max_words: Annotated[
+        int | None, Option(metavar="N", help="The longest: 6 for fused and on the web, else no limit.")
+    ] = None
     exhaustive: Annotated[bool, Option("--exhaustive", help="Also search spans that hold a phrase without hits.")] = (
         False
     )
@@ -161,6 +171,12 @@ class Scoring:
     images: Images = None
     weights: Annotated[str | None, Option(metavar="A,B,C", help="Of x1, x2 and x3; by default 0.5,0.1,0.4.")] = None
     noisy_labels: NoisyLabels = None
+
+    def default(self, model: str) -> str:
+        from phraselens.scoring.registry import default_scorer
+        from phraselens.workspace import is_watson
+
+        return default_scorer(self.weights is not None or is_watson(model))
 
     def scorer(self, name: str) -> "phraselens.Scorer":
         from phraselens.scoring.registry import make_scorer
@@ -228,13 +244,15 @@ class Method:
     web: Web
     hardware: Hardware
     storage: Storage
+    text_model: TextModel = "auto"
 
     def extractor(
-        self, source: str, model: str = MODEL, scorer: str = "paper", encoding: str = "utf-8"
+        self, source: str | None, model: str = MODEL, scorer: str | None = None, encoding: str = "utf-8"
     ) -> "phraselens.Extractor":
         return phraselens.Extractor(
             source,
-            scorer=self.scoring.scorer(scorer),
+            scorer=self.scoring.scorer(scorer or self.scoring.default(model)),
+            text_model=self.text_model,
             model=model,
             rules=self.spans.rules(),
             noisy_labels=parse_noisy(self.scoring.noisy_labels),

@@ -6,15 +6,15 @@ from typer import Argument, Option
 
 import phraselens
 from phraselens.cli import options as o
-from phraselens.defaults import CLIP_MODEL, MODEL
 
 
 def pack(
     *,
     file: Annotated[Path, Argument(help="The pack to write.")],
-    source: o.SourceName,
+    source: o.OptionalSource = None,
     models: o.ModelNames = None,
     clip_models: Annotated[list[str] | None, Option("--clip-model", metavar="NAME", help="Repeatable.")] = None,
+    text_models: Annotated[list[str] | None, Option("--text-model", metavar="NAME", help="Repeatable.")] = None,
     no_models: Annotated[bool, Option("--no-models", help="Leave the weights out.")] = False,
     endpoint: Annotated[str | None, Option(metavar="URL", help="Only this endpoint's searches.")] = None,
     offline: o.Offline = False,
@@ -22,11 +22,17 @@ def pack(
 ) -> None:
     """Write a source, its labels and the models to one file.
 
-    It holds the default labeler and CLIP model, unless models are named.
+    Unless models are named, it holds the default ones that a run on this store may need.
     """
-    if not (models or clip_models):
-        models, clip_models = [MODEL], [CLIP_MODEL]
-    chosen = {"models": [] if no_models else models or [], "clip_models": [] if no_models else clip_models or []}
+    chosen: dict[str, Any] = {
+        "models": models or [],
+        "clip_models": clip_models or [],
+        "text_models": text_models or [],
+    }
+    if no_models:
+        chosen = dict.fromkeys(chosen, ())
+    elif not any(chosen.values()):
+        chosen = {} if source else {"models": ()}
     _list(phraselens.pack(file, source, endpoint=endpoint, store=storage.opened, offline=offline, **chosen))
 
 

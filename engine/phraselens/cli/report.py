@@ -11,7 +11,7 @@ from phraselens.cli.reporting import incomplete
 def report(
     *,
     file: Annotated[Path, Argument(metavar="RESULTS", help="The output of extract, best with --explain, or -.")],
-    source: o.SourceName,
+    source: o.OptionalSource = None,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML file to write.")],
     model: o.LabelerOfRun = None,
     noisy_labels: o.NoisyLabels = None,
@@ -26,4 +26,4 @@ def report(
         page = phraselens.report(results, source, noisy_labels=noisy, classes=classes, store=storage.opened)
         destination.write(page.html)
     if page.missing_images:
-        incomplete(f"{page.missing_images:,} images are not in {source}. Give the --source and --store of the run.")
+        incomplete(f"{page.missing_images:,} images were not found. Give the --source and --store of the run.")

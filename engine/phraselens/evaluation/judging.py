@@ -55,7 +55,7 @@ def judge(name: str, gold: Sequence[Gold], results: Sequence[Result]) -> Evaluat
 def judge_marks(marks: Sequence[Gold]) -> dict[str, Any]:
     """The paper's own evaluation: the share of answers that a reader marked right."""
     if any(item.wrong is None for item in marks):
-        raise UsageError("Give --source. Only the marks downloaded from a report can be counted without one.")
+        raise UsageError("Only the marks downloaded from a report can be counted. For gold spans, use `evaluate`.")
     right, wrong = [len(item.spans) for item in marks], [len(item.wrong or ()) for item in marks]
     return {
         "sentences": len(marks),

@@ -40,9 +40,10 @@ def compare_runs(
     extractors: Mapping[str, Extractor],
     progress: Callable[[], object] = lambda: None,
 ) -> RunComparison:
-    """Whether the labelers lead to the same winning span, and rank a sentence's spans alike."""
+    """Whether the labelers lead to the same winning span, and rank a sentence's spans alike. The default is `paper`."""
     _require_two(extractors)
     sentences = list(sentences)
+    extractors = {name: run.with_scorer("paper") if run.has_default_scorer else run for name, run in extractors.items()}
     runs = {name: counted(run.stream(sentences, explain=True), progress) for name, run in extractors.items()}
     noisy = {name: run.noisy for name, run in extractors.items()}
     return compare_results(runs, noisy, next(iter(extractors.values())).source)

@@ -16,7 +16,7 @@ from phraselens.records import Concept, Result, Sentence
 def evaluate(
     gold: Sequence[Gold],
     extractor: Extractor,
-    scorers: Mapping[str, Scorer | str] | Sequence[str] = ("paper",),
+    scorers: Mapping[str, Scorer | str] | Sequence[str] = (),
     *,
     top: int | None = 1,
     min_score: float | None = None,
@@ -24,8 +24,12 @@ def evaluate(
     explain: bool = False,
     progress: Callable[[], object] = lambda: None,
 ) -> list[Evaluation]:
-    """One evaluation a scorer, then the baselines: random, and NPMI where the source has counts."""
-    named = dict(scorers) if isinstance(scorers, Mapping) else {name: name for name in scorers}
+    """One evaluation a scorer, then the baselines: random, and NPMI where the source has counts.
+
+    Without `scorers`, the extractor's own is measured.
+    """
+    named = dict[str, Scorer | str](scorers if isinstance(scorers, Mapping) else zip(scorers, scorers, strict=True))
+    named = named or {type(extractor.scorer).__name__.removesuffix("Scorer").lower(): extractor.scorer}
     floors = dict.fromkeys(named, min_score)
     if baselines and extractor.source.traits.counts:
         named.setdefault("npmi", "npmi")

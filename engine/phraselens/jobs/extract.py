@@ -23,7 +23,12 @@ def extract(
     """`shard` is I/N. `inputs` are the files behind the sentences, which `save` must not replace."""
     source, scorer, inferences = extractor.source.traits, extractor.scorer, extractor.inferences
     method = [scorer if is_dataclass(scorer) else type(scorer), extractor.rules, extractor.noisy_labels]
-    parts = [source.name, source.version, *(inference.model.name for inference in inferences)]
+    parts = [
+        source.name,
+        source.version,
+        extractor.text_models.named,
+        *(inference.model.name for inference in inferences),
+    ]
     part = Shard(shard, [top, min_score, explain, method, parts]) if shard else None
     chosen = part.select(numbered(sentences)) if part else sentences
     results = extractor.stream(chosen, top=top, min_score=min_score, explain=explain)

@@ -12,7 +12,7 @@ from phraselens_models.catalog import tables
 
 def report(
     results: Iterable[Result],
-    source: ImageSource | Source | str,
+    source: ImageSource | Source | str | None = None,
     *,
     noisy_labels: Iterable[str] = tables.NOISY_LABELS,
     classes: Iterable[Label] | None = None,

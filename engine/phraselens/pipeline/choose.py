@@ -1,17 +1,17 @@
 """Step 5: from scores to results. The highest wins, then the one with fewer words, then the earlier."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from phraselens.contracts import Failure, ImageRef, Label, Scores
+from phraselens.contracts import NOT_FOUND, Failure, ImageRef, Label, Scores
 from phraselens.errors import UsageError
 from phraselens.pipeline.observe import Observed
 from phraselens.pipeline.retrieve import Retrieved
 from phraselens.pipeline.spans import Chunk, Spans
-from phraselens.records import Concept, Result
+from phraselens.records import Concept, Result, Status
 from phraselens.scoring.rounding import rounded
 
 LabelsOf = Callable[[Iterable[ImageRef]], Mapping[ImageRef, Any]]
@@ -35,22 +35,32 @@ class Chosen:
     """By sentence: its spans from best to worst, and those picked. A span is a place in `totals` and `parts`."""
 
     spans: Spans
-    totals: Sequence[float]
-    parts: Mapping[str, Sequence[Any]]
-    rankings: Mapping[int, Sequence[int]]
-    picked: Mapping[int, Sequence[int]]
     explain: bool
+    totals: Sequence[float] = ()
+    paper: Sequence[float] = ()
+    parts: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    rankings: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    picked: Mapping[int, Sequence[int]] = field(default_factory=dict)  # only for sentences with something to find
 
 
 def choose(chunk: Chunk, spans: Spans, scores: Scores | None, choice: Choice) -> Chosen:
     if scores is None:
-        return Chosen(spans, (), {}, {}, {}, choice.explain)
-    rounded_totals = rounded(scores.total.detach().cpu().double().numpy())
-    rankings, totals = _rank(spans, rounded_totals), rounded_totals.tolist()
-    picked = {number: _pick(chunk, spans, totals, ranking, choice) for number, ranking in rankings.items()}
-    shown = scores.parts if choice.explain else {}
-    parts = {name: rounded(part.detach().cpu().numpy()).tolist() for name, part in shown.items()}
-    return Chosen(spans, totals, parts, rankings, picked, choice.explain)
+        return Chosen(spans, choice.explain)
+    totals = _listed(scores.total.double())
+    rankings, picked = _rank(spans, np.array(totals)), {}
+    floors = (scores.least if choice.top else scores.least_of_several, scores.least_of_several)
+    floors = floors if choice.min_score is None else (choice.min_score, choice.min_score)
+    for number, ranking in rankings.items():
+        best = _pick(chunk, spans, totals, ranking, choice.top, floors)
+        if best or (choice.min_score is not None and totals[ranking[0]] >= scores.least):
+            picked[number] = best
+    parts = {name: _listed(part) for name, part in scores.parts.items()} if choice.explain else {}
+    paper = () if scores.paper is None else _listed(scores.paper)
+    return Chosen(spans, choice.explain, totals, paper, parts, rankings, picked)
+
+
+def _listed(values: Any) -> list[Any]:
+    return rounded(values.detach().cpu().numpy()).tolist()
 
 
 def results_of(
@@ -58,12 +68,12 @@ def results_of(
 ) -> Iterator[Result]:
     """One result a sentence. `labels_of` labels the images to be shown, when the scorer read no labels."""
     shown = chosen.rankings if chosen.explain else chosen.picked
-    images = {span: observed.hits[chosen.spans.phrase[span]].images for own in shown.values() for span in own}
+    images = {
+        span: observed.hits.get(chosen.spans.phrase[span], NOT_FOUND).images for own in shown.values() for span in own
+    }
     labels = labels_of({image for own in images.values() for image in own}) if labels_of else observed.labels
     names = {image: label.name for image, label in labels.items() if isinstance(label, Label)}
     failures = retrieved.failures(observed.answers)
-    if observed.centre and observed.centre.failure:
-        failures = dict.fromkeys(shown, observed.centre.failure.reason) | failures
     if unlabelled := {image: label.reason for image, label in labels.items() if isinstance(label, Failure)}:
         for span, own in images.items():
             for image in filter(unlabelled.__contains__, own):
@@ -74,7 +84,8 @@ def results_of(
         start, end = chunk.offsets(number, chosen.spans.first[span], chosen.spans.length[span])
         text, hashes = chunk.words[number].text[start:end], tuple(image.sha256 for image in images[span])
         own_parts = {name: part[span] for name, part in parts.items()}
-        return Concept(text, start, end, chosen.totals[span], [*map(names.get, images[span])], hashes, own_parts)
+        paper = chosen.paper[span] if chosen.paper and hashes else None
+        return Concept(text, start, end, chosen.totals[span], [*map(names.get, images[span])], hashes, own_parts, paper)
 
     for number, sentence in enumerate(chunk.sentences):
         if number in retrieved.errors:
@@ -83,7 +94,8 @@ def results_of(
         concepts = [concept(span, {}) for span in chosen.picked.get(number, ())]
         spans = [concept(span, chosen.parts) for span in shown.get(number, ())] if chosen.explain else None
         reason = failures.get(number)
-        yield Result(sentence, "incomplete" if reason else "ok" if number in shown else "none", concepts, reason, spans)
+        status: Status = "incomplete" if reason else "ok" if number in chosen.picked else "none"
+        yield Result(sentence, status, concepts, reason, spans)
 
 
 def _rank(spans: Spans, totals: np.ndarray) -> dict[int, list[int]]:
@@ -95,17 +107,20 @@ def _rank(spans: Spans, totals: np.ndarray) -> dict[int, list[int]]:
     return {number: ranked[start:stop] for number, start, stop in stretches}
 
 
-def _pick(chunk: Chunk, spans: Spans, totals: list[float], ranking: list[int], choice: Choice) -> list[int]:
+def _pick(
+    chunk: Chunk, spans: Spans, totals: list[float], ranking: list[int], top: int | None, floors: tuple[float, float]
+) -> list[int]:
+    """`floors` are the least scores of the first span and of further ones."""
     picked: list[int] = []
     taken: set[int] = set()
     for span in ranking:
-        if len(picked) == choice.top or (choice.min_score is not None and totals[span] < choice.min_score):
+        if len(picked) == top or totals[span] < floors[bool(picked)]:
             break
         words, first = chunk.words[spans.sentence[span]], spans.first[span]
         # By characters, since one character can normalise to two words, as ½ does.
         characters = range(words.starts[first], words.ends[first + spans.length[span] - 1])
         if taken.isdisjoint(characters):
             picked.append(span)
-            if choice.top != 1:
+            if top != 1:
                 taken.update(characters)
     return picked

@@ -1,6 +1,6 @@
 """Step 4: what was observed, as the tensors that a scorer reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ def as_evidence(
     needs: Needs,
     noisy: frozenset[str],
     counts: PhraseCounts | None,
-    space: str | None,
+    known: Mapping[str, Tensor],
 ) -> Evidence:
     hits = observed.hits
     phrases = {phrase: number for number, phrase in enumerate(hits, 1)}
@@ -33,13 +33,13 @@ def as_evidence(
     sentence = _tensor(spans.sentence)
     offsets = _tensor([0, *(len(words.words) for words in chunk.words)]).cumsum(dim=0)
     all_words = (word for words in chunk.words for word in words.words)
-    embeddings = _unit_rows([observed.vectors[image] for image in images]) if needs.embeddings else None
+    embeddings = _unit_rows([observed.vectors[image] for image in images]) if needs.embeddings and images else None
     return Evidence(
         sentences=chunk.words,
         sentence=sentence,
         first=_tensor(spans.first) + offsets[sentence],
         length=_tensor(spans.length),
-        phrase=_tensor([phrases[phrase] for phrase in spans.phrase]),
+        phrase=_tensor([phrases.get(phrase, 0) for phrase in spans.phrase]),
         phrases=phrases,
         images=matrix,
         matches=_tensor([0, *(found.matches for found in hits.values())]),
@@ -47,9 +47,8 @@ def as_evidence(
         noisy=_tensor([name in noisy for name in names]).bool(),
         embeddings=embeddings,
         word_phrase=_tensor([phrases.get(word, 0) for word in all_words]) if needs.words else None,
-        statistics=counts.statistics if counts and needs.counts else None,
-        centre=torch.as_tensor(observed.centre.mean) if observed.centre else None,
-        embedding_space=space,
+        captions=counts.captions if counts and needs.counts else None,
+        known=known,
     )
 
 

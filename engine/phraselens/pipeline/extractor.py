@@ -7,33 +7,52 @@ from functools import cached_property, partial
 from typing import Any
 
 from phraselens.adapters import check_scores
-from phraselens.contracts import Embedder, ImageSource, Labeler, Runtime, Scorer, Scores, Source
+from phraselens.contracts import (
+    Embedder,
+    ImageSource,
+    Label,
+    Labeler,
+    Model,
+    Runtime,
+    Scorer,
+    Scores,
+    Shortlist,
+    Source,
+)
 from phraselens.defaults import CLIP_MODEL, MODEL
+from phraselens.errors import UsageError
 from phraselens.pipeline.choose import Choice, choose, results_of
 from phraselens.pipeline.inference import Inference
 from phraselens.pipeline.observe import Observed, Observer
 from phraselens.pipeline.retrieve import retrieve
-from phraselens.pipeline.spans import LOCAL_CHUNK, WEB_CHUNK, Chunk, SpanRules, Spans, chunks_of, cut
+from phraselens.pipeline.spans import LOCAL_CHUNK, WEB_CHUNK, Chunk, SpanRules, Spans, chunks_of, cut, shortlisting
 from phraselens.records import Result, Results, Sentence, StrPath
+from phraselens.scoring.registry import default_scorer
+from phraselens.sources.base import NoSource
 from phraselens.sources.web.options import WebOptions
 from phraselens.store import Store
 from phraselens.store.outcomes import EmbeddingTable, LabelTable
-from phraselens.workspace import Workspace, open_scorer
+from phraselens.workspace import Workspace, is_watson, open_scorer
 from phraselens_models.catalog.tables import NOISY_LABELS, noisy_names
 
 log = logging.getLogger("phraselens")
+_NO_LABELER = Model[Label | None]("", lambda pictures: ())
 
 
 class Extractor:
-    """Each part is given by the name that the command line takes, or as an object of your own."""
+    """Each part is given by the name that the command line takes, or as an object of your own.
+
+    The scorer is `fused` by default, which needs no source, and `paper` with a `watson:` model.
+    """
 
     def __init__(
         self,
-        source: ImageSource | Source | str,
+        source: ImageSource | Source | str | None = None,
         *,
-        scorer: Scorer | str = "paper",
+        scorer: Scorer | str | None = None,
         model: Labeler | str = MODEL,
         clip_model: Embedder | str = CLIP_MODEL,
+        text_model: str = "auto",
         rules: SpanRules | None = None,
         noisy_labels: Iterable[str] = NOISY_LABELS,
         store: Store | StrPath | None = None,
@@ -44,10 +63,13 @@ class Extractor:
     ) -> None:
         self.store, self.rules, self.noisy_labels = Store.of(store), rules or SpanRules(), tuple(noisy_labels)
         workspace = Workspace(self.store, runtime, offline, clip_model, encoding, web)
-        self.scorer, self.source = open_scorer(scorer), workspace.source(source)
-        self.labels = Inference(workspace.labeler(model), LabelTable(self.store), self.source.traits.origins)
+        self.source, self.text_models = workspace.source(source), workspace.text_models(text_model)
+        labeler = _NO_LABELER if source is None else workspace.labeler(model)
+        self.labels = Inference(labeler, LabelTable(self.store), self.source.traits.origins)
         self.embeddings = Inference(workspace.embedder(), EmbeddingTable(self.store))
         self.inferences: list[Inference[Any]] = [self.labels, self.embeddings]
+        self.has_default_scorer = scorer is None
+        self.scorer = self._usable(default_scorer(is_watson(model)) if scorer is None else scorer)
 
     def __call__(
         self, text: str, *, top: int | None = 1, min_score: float | None = None, explain: bool = False
@@ -58,7 +80,7 @@ class Extractor:
     def with_scorer(self, scorer: Scorer | str) -> "Extractor":
         """The same source and loaded models under another scorer."""
         other = copy.copy(self)
-        other.scorer = open_scorer(scorer)
+        other.scorer, other.has_default_scorer = self._usable(scorer), False
         return other
 
     def extract(
@@ -86,12 +108,14 @@ class Extractor:
         choice, needs, remote = Choice(top, min_score, explain), self.scorer.needs, self.source.traits.is_remote
         observer = Observer(self.source, needs, self.labels, self.embeddings)
         labels_of = partial(self.labels.get, read=self.source.open) if labels and not needs.labels else None
+        shortlist_of = shortlisting(needs, self.text_models, self.source.traits.counts)
         for batch in self._batches(sentences, chunk_size or (WEB_CHUNK if remote else LOCAL_CHUNK)):
             chunk = cut(batch, self.rules)
-            retrieved = observer.alongside(partial(retrieve, chunk, needs=needs, remote=remote))
+            shortlist = shortlist_of(chunk)
+            retrieved = observer.alongside(partial(retrieve, chunk, shortlist, needs=needs, remote=remote))
             observed = observer.observe(retrieved.answers)
-            spans = retrieved.spans.where([phrase in observed.hits for phrase in retrieved.spans.phrase])
-            scores = self._score(chunk, spans, observed) if spans.phrase else None
+            spans = retrieved.spans.where([bool(shortlist) or text in observed.hits for text in retrieved.spans.phrase])
+            scores = self._score(chunk, spans, observed, shortlist) if spans.phrase else None
             chosen = choose(chunk, spans, scores, choice)
             yield from results_of(chunk, retrieved, observed, chosen, labels_of)
 
@@ -100,13 +124,20 @@ class Extractor:
             return chunks_of(sentences, 16 * size, 16 * size)
         return chunks_of(sentences, size)
 
-    def _score(self, chunk: Chunk, spans: Spans, observed: Observed) -> Scores:
+    def _usable(self, given: Scorer | str) -> Scorer:
+        scorer = open_scorer(given)
+        if isinstance(self.source, NoSource) and not scorer.needs.shortlister:
+            raise UsageError(
+                "This scorer judges spans by their pictures, so it needs a --source: `sample`, a web source such as "
+                "`commons`, or your own images after `phraselens index PATH --name NAME`."
+            )
+        return scorer
+
+    def _score(self, chunk: Chunk, spans: Spans, observed: Observed, shortlist: Shortlist | None) -> Scores:
         from phraselens.pipeline.evidence import as_evidence
 
-        needs = self.scorer.needs
-        noisy = self.noisy if needs.labels else frozenset[str]()
-        space = self.embeddings.model.space() if needs.embeddings else None
-        evidence = as_evidence(chunk, spans, observed, needs, noisy, self.source.traits.counts, space)
+        noisy, known = self.noisy if observed.labels else frozenset[str](), shortlist.known if shortlist else {}
+        evidence = as_evidence(chunk, spans, observed, self.scorer.needs, noisy, self.source.traits.counts, known)
         return check_scores(self.scorer, self.scorer.score(evidence), len(spans.phrase))
 
     @cached_property

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +18,6 @@ from phraselens.pipeline.retrieve import Answers, Ask, Retrieved, Searcher
 log = logging.getLogger("phraselens")
 
 
-class Centre(NamedTuple):
-    """The mean embedding of a source's sample, and the first failure in reading that."""
-
-    mean: np.ndarray | float
-    failure: Failure | None
-
-
 @dataclass(frozen=True)
 class Observed:
     """`answers` hold only images that the models could use."""
@@ -32,7 +25,6 @@ class Observed:
     answers: Answers
     labels: Mapping[ImageRef, Any]
     vectors: Mapping[ImageRef, Any]
-    centre: Centre | None = None
 
     @cached_property
     def hits(self) -> dict[str, Found]:
@@ -77,7 +69,7 @@ class Observer:
                     [deeper[phrase]] = self.searcher.search([phrase], depths[phrase])
             answers |= deeper
             unsettled = deeper
-        return Observed(answers, labels, vectors, self._centre if vectors and self.needs.counts else None)
+        return Observed(answers, labels, vectors)
 
     def alongside(self, retrieve: Callable[[Ask], Retrieved]) -> Retrieved:
         """Retrieve. A remote source is searched in another thread, while this one runs the models on what arrives."""
@@ -103,17 +95,6 @@ class Observer:
         finally:
             abandoned.set()
             pool.shutdown(wait=False)
-
-    @cached_property
-    def _centre(self) -> Centre | None:
-        if not (self.embeddings and self.source.traits.sample):
-            return None
-        sample = self.source.traits.sample()
-        found = self.embeddings.get([image for image in sample if isinstance(image, ImageRef)], self.source.open)
-        outcomes = [found[image] if isinstance(image, ImageRef) else image for image in sample]
-        vectors = [outcome for outcome in outcomes if isinstance(outcome, np.ndarray)]
-        failure = next((outcome for outcome in outcomes if isinstance(outcome, Failure)), None)
-        return Centre(np.array(vectors, np.float32).mean(axis=0) if vectors else 0.0, failure)
 
     def _infer(self, answers: Iterable[Found | Failure]) -> list[dict[ImageRef, Any]]:
         """The labels and the embeddings of these answers' images."""

@@ -1,12 +1,13 @@
-"""Step 2: searching for spans, grown a word at a time while the spans inside them have hits."""
+"""Step 2: searching for every span, or for the scorer's shortlist."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from phraselens.contracts import NOT_FOUND, Failure, Found, Needs, Search
+from phraselens.contracts import NOT_FOUND, Failure, Found, Needs, Search, Shortlist
 from phraselens.pipeline.spans import Chunk, Spans
 from phraselens.text import Words
+from phraselens_models.streams import Recent
 
 MAX_SPANS = 100_000
 _REMEMBERED = 100_000
@@ -17,7 +18,7 @@ Ask = Callable[[Iterable[str]], Answers]
 
 @dataclass(frozen=True)
 class Retrieved:
-    """The spans that were not found empty, and the answer for each phrase. `errors` are by sentence."""
+    """The shortlist or the spans that were not found empty, and each phrase's answer. `errors` are by sentence."""
 
     spans: Spans
     single_words: Mapping[int, Sequence[str]]
@@ -37,13 +38,28 @@ class Retrieved:
         return reasons
 
 
-def retrieve(chunk: Chunk, ask: Ask, needs: Needs, remote: bool) -> Retrieved:
+def retrieve(chunk: Chunk, shortlist: Shortlist | None, ask: Ask, needs: Needs, remote: bool) -> Retrieved:
     phrase_of = Words.query if remote else Words.phrase
+    if shortlist:
+        places = zip(shortlist.sentence, shortlist.first, shortlist.length, strict=True)
+        phrases = [phrase_of(chunk.words[number], first, first + length) for number, first, length in places]
+        spans = Spans(shortlist.sentence, shortlist.first, shortlist.length, phrases)
+        answers, errors = ask(phrases), chunk.errors
+    else:
+        spans, answers, errors = _grow(chunk, ask, phrase_of, chunk.rules.longest(remote))
+    single_words = _words_inside(spans, answers, chunk) if needs.words else {}
+    return Retrieved(spans, single_words, {**answers, **ask(chain(*single_words.values()))}, errors)
+
+
+def _grow(
+    chunk: Chunk, ask: Ask, phrase_of: Callable[[Words, int, int], str], longest: int
+) -> tuple[Spans, Answers, dict[int, str]]:
+    """Every span, grown a word at a time while the spans inside it have hits."""
     spans, answers, errors = Spans([], [], [], []), dict[str, Found | Failure](), dict(chunk.errors)
     # For each sentence, the first words of the runs of the current length that may still have hits.
     alive: dict[int, Sequence[int]] = {number: range(len(words.words)) for number, words in enumerate(chunk.words)}
     tried = [0] * len(chunk.words)
-    for length in range(1, chunk.rules.longest(remote) + 1):
+    for length in range(1, longest + 1):
         phrases: dict[int, dict[int, str]] = {}
         for number, firsts in alive.items():
             tried[number] += len(firsts)
@@ -65,10 +81,7 @@ def retrieve(chunk: Chunk, ask: Ask, needs: Needs, remote: bool) -> Retrieved:
         longer = {number: _one_word_longer(firsts) for number, firsts in alive.items() if number not in errors}
         if not (alive := {number: firsts for number, firsts in longer.items() if firsts}):
             break
-    spans = spans.where([number not in errors for number in spans.sentence])
-    single_words = _words_inside(spans, chunk) if needs.words else {}
-    answers |= ask(word for found in single_words.values() for word in found)
-    return Retrieved(spans, single_words, answers, errors)
+    return spans.where([number not in errors for number in spans.sentence]), answers, errors
 
 
 def _one_word_longer(firsts: Sequence[int]) -> list[int]:
@@ -76,29 +89,26 @@ def _one_word_longer(firsts: Sequence[int]) -> list[int]:
     return [first for first, following in pairwise(firsts) if following == first + 1]
 
 
-def _words_inside(spans: Spans, chunk: Chunk) -> dict[int, list[str]]:
+def _words_inside(spans: Spans, answers: Answers, chunk: Chunk) -> dict[int, list[str]]:
     inside: dict[int, set[str]] = {}
-    for number, first, length, _ in zip(*spans, strict=True):
-        inside.setdefault(number, set()).update(chunk.words[number].words[first : first + length])
+    for number, first, length, phrase in zip(*spans, strict=True):
+        if answers[phrase] != NOT_FOUND:
+            inside.setdefault(number, set()).update(chunk.words[number].words[first : first + length])
     return {number: sorted(words) for number, words in inside.items()}
 
 
 class Searcher:
-    """Asks for each phrase once. Answers are kept in two generations, so that memory does not grow with the input."""
+    """Asks for each phrase once."""
 
     def __init__(self, search: Search, depth: int) -> None:
         self.search, self.depth = search, depth
-        self._recent: dict[str, Found | Failure] = {}
-        self._older: dict[str, Found | Failure] = {}
+        self._answers = Recent[str, Found | Failure](_REMEMBERED)
 
     def ask(self, phrases: Iterable[str], on_answer: Callable[[Found | Failure], object] | None = None) -> Answers:
-        if len(self._recent) > _REMEMBERED:
-            self._older, self._recent = self._recent, {}
-        recent, older, wanted = self._recent, self._older, dict.fromkeys(phrases)
-        recent.update((phrase, older[phrase]) for phrase in wanted.keys() & older.keys())
-        if new := [phrase for phrase in wanted if phrase not in recent]:
-            for phrase, answer in zip(new, self.search(new, self.depth), strict=True):
-                recent[phrase] = answer
+        def announced(new: list[str]) -> Iterator[Found | Failure]:
+            for answer in self.search(new, self.depth):
                 if on_answer:
                     on_answer(answer)
-        return {phrase: recent[phrase] for phrase in wanted}
+                yield answer
+
+        return self._answers.get(phrases, announced)

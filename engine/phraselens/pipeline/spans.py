@@ -1,23 +1,26 @@
 """Step 1: sentences cut into words, and which runs of words may be spans."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
+
+from phraselens.contracts import Needs, PhraseCounts, Shortlist, TextModels
 from phraselens.errors import UsageError
 from phraselens.records import Sentence
 from phraselens.text import Words, segment, stands_alone
 
 MAX_CHARACTERS = 100_000
-WEB_MAX_WORDS = 6
+WEB_MAX_WORDS, SHORTLIST_MAX_WORDS = 6, 20
 LOCAL_CHUNK, WEB_CHUNK = 2048, 128
 
 
 @dataclass(frozen=True)
 class SpanRules:
-    """`max_words` of None means no limit on a local source, and six on the web."""
+    """`max_words` of None means six on the web and for `fused`, and otherwise no limit."""
 
     min_words: int = 2
     max_words: int | None = None
@@ -65,6 +68,21 @@ class Chunk:
             return [first for first in firsts if first in opens and first + length in closes]
         return firsts
 
+    def grid(self) -> np.ndarray:
+        """`allowed` for all the words of the chunk (rows) and every length that a shortlist may have (columns)."""
+        counts = [len(words.words) for words in self.words]
+        lengths = np.arange(1, min(self.rules.longest(remote=True), SHORTLIST_MAX_WORDS) + 1)
+        stops = np.cumsum(counts)
+        words_left = np.repeat(stops, counts) - np.arange(sum(counts))
+        grid = (lengths <= words_left[:, None]) & (lengths >= self.rules.min_words)
+        for number, words in enumerate(self.words):
+            if number in self.token_edges or not words.text.isascii():
+                own = grid[stops[number] - counts[number] : stops[number]]
+                for length in lengths.tolist() if number in self.token_edges else [1]:
+                    own[:, length - 1] = False
+                    own[[*self.allowed(number, range(len(own) - length + 1), length)], length - 1] = True
+        return grid
+
     def offsets(self, sentence: int, first: int, length: int) -> tuple[int, int]:
         """A span's start and end in the text, moved out to the edges of its tokens, as from U.S to U.S."""
         words, tokens = self.words[sentence], self.sentences[sentence].tokens
@@ -102,6 +120,12 @@ def cut(sentences: Sequence[Sentence], rules: SpanRules) -> Chunk:
         if sentence.tokens is not None
     }
     return Chunk(sentences, words, errors, rules, edges)
+
+
+def shortlisting(needs: Needs, models: TextModels, counts: PhraseCounts | None) -> Callable[[Chunk], Shortlist | None]:
+    """For one run, what gives a chunk's shortlist: None for a scorer that takes every span."""
+    shortlister = needs.shortlister and needs.shortlister(models)
+    return lambda chunk: shortlister(chunk.words, chunk.grid(), counts) if shortlister else None
 
 
 def _problem(sentence: Sentence) -> str | None:

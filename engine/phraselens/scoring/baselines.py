@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from phraselens.contracts import Evidence, Needs, Scores
 from phraselens.errors import UsageError
@@ -10,27 +11,29 @@ from phraselens.errors import UsageError
 _DISCOUNT = 0.9  # or two rare words that met once by chance would score the most
 
 
+def npmi(count: Callable[[int, int], int], first: int, stop: int, captions: int) -> float:
+    """Normalised pointwise mutual information of a span's two halves, at its weakest split."""
+    both = count(first, stop) - _DISCOUNT
+    # A half that was not counted occurs at least as often as the whole.
+    apart = [max(count(first, cut), both) * max(count(cut, stop), both) for cut in range(first + 1, stop)]
+    return math.log(both * captions / max(apart)) / math.log(captions / both) if apart else 0.0
+
+
 class NpmiScorer:
-    """Normalised pointwise mutual information of a span's two halves at its weakest split, over the captions."""
+    """A span's NPMI over the captions."""
 
     needs = Needs(images=1, labels=False, words=True, counts=True)
 
     def score(self, evidence: Evidence) -> Scores:
         import torch
 
-        if evidence.statistics is None:
+        if evidence.captions is None:
             raise UsageError("NPMI needs phrase counts, which only a local collection has.")
-        total, matches = evidence.statistics.captions, evidence.matches.tolist()
+        total, matches = evidence.captions, evidence.matches.tolist()
         words = [word for sentence in evidence.sentences for word in sentence.words]
 
         def count(first: int, stop: int) -> int:
             return matches[evidence.phrases.get(" ".join(words[first:stop]), 0)]
 
-        def weakest(first: int, stop: int) -> float:
-            both = count(first, stop) - _DISCOUNT
-            # A half that was not searched occurs at least as often as the whole.
-            apart = [max(count(first, cut), both) * max(count(cut, stop), both) for cut in range(first + 1, stop)]
-            return math.log(both * total / max(apart)) / math.log(total / both) if apart else 0.0
-
         spans = zip(evidence.first.tolist(), (evidence.first + evidence.length).tolist(), strict=True)
-        return Scores(torch.tensor([weakest(first, stop) for first, stop in spans], dtype=torch.float64))
+        return Scores(torch.tensor([npmi(count, first, stop, total) for first, stop in spans], dtype=torch.float64))

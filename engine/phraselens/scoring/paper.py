@@ -33,7 +33,7 @@ class PaperScorer:
         return Needs(self.images)
 
     def score(self, evidence: Evidence) -> Scores:
-        images = evidence.images[evidence.phrase]
+        images = evidence.images[evidence.phrase, : self.images]
         return self.score_labels(evidence.labels[images], evidence.noisy[images])
 
     def score_labels(self, labels: Tensor, noisy: Tensor) -> Scores:

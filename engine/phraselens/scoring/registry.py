@@ -1,24 +1,33 @@
 """Scorers by name."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from phraselens.contracts import Scorer
 from phraselens.errors import UsageError
 from phraselens.scoring.baselines import NpmiScorer
 from phraselens.scoring.coherence import ClipScorer
-from phraselens.scoring.fused import FusedScorer
+from phraselens.scoring.fused.scorer import FusedScorer
 from phraselens.scoring.paper import PaperScorer
 
-SCORERS: dict[str, Any] = {"paper": PaperScorer, "clip": ClipScorer, "fused": FusedScorer}
+_WITH_WEIGHTS: dict[str, Any] = {"paper": PaperScorer, "clip": ClipScorer}
+
+
+def default_scorer(about_labels: bool) -> str:
+    """Weights for the paper's formula, or Watson's replies, ask for the paper's score."""
+    return "paper" if about_labels else "fused"
 
 
 def make_scorer(name: str, images: int | None = None, weights: Sequence[float] | None = None) -> Scorer:
+    """`name` may also be a file that `fit` wrote."""
+    options: dict[str, Any] = {} if images is None else {"images": images}
     if name == "npmi":
         return NpmiScorer()
-    if name not in SCORERS:
-        raise UsageError(f"Unknown scorer {name!r}. Use {', '.join(SCORERS)} or npmi.")
-    if weights is not None and name == "fused":
+    if name in _WITH_WEIGHTS:
+        return _WITH_WEIGHTS[name](**options | ({} if weights is None else {"weights": weights}))
+    if name != "fused" and not Path(name).is_file():
+        raise UsageError(f"There is no scorer {name!r}. Use fused, paper, clip, npmi, or a file that `fit` wrote.")
+    if weights is not None:
         raise UsageError("--weights applies to the paper and clip scorers; fused has fitted weights of its own.")
-    options = {"images": images, "weights": weights}
-    return SCORERS[name](**{option: value for option, value in options.items() if value is not None})
+    return FusedScorer(**options, weights=None if name == "fused" else name)

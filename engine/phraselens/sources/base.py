@@ -1,8 +1,8 @@
 """What the built-in sources share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from phraselens.contracts import Failure, Hits, ImageRef, ImageSource, Picture
+from phraselens.contracts import NOT_FOUND, Failure, Hits, ImageRef, ImageSource, Picture, Search, SourceTraits
 from phraselens.sources.files import open_image
 from phraselens.store import Store
 
@@ -24,3 +24,15 @@ class BuiltInSource(ImageSource):
     def read(self, image: str) -> Picture | Failure:
         found = self.locate([image])
         return self.open(found[image]) if found else Failure(f"{self.traits.name} has no image {image}")
+
+
+class NoSource(BuiltInSource):
+    """Stands in where the user named none."""
+
+    traits = SourceTraits("")
+
+    def start(self) -> Search:
+        return lambda phrases, _: [NOT_FOUND] * len(phrases)
+
+    def locate(self, hashes: Iterable[str]) -> dict[str, ImageRef]:
+        return {}

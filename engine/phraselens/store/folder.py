@@ -105,6 +105,9 @@ class Store:
             self.remember_digests([(place, stamp, sha256)])
         return sha256
 
+    def has_hashed(self, path: Path) -> bool:
+        return bool(self.known_digests({os.fsencode(path.resolve()): stamp_of(path.stat())}))
+
     def image_path(self, sha256: str) -> Path:
         """Where a downloaded or unpacked image lies, or would be put."""
         paths = [folder / "images" / sha256[:2] / sha256 for folder in self.folders]

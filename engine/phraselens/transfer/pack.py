@@ -5,56 +5,66 @@ import hashlib
 import json
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from phraselens.contracts import Failure, ImageRef
-from phraselens.defaults import CLIP_MODEL, MODEL
-from phraselens.errors import PhraselensError, UsageError
+from phraselens.defaults import CLIP_MODEL, MODEL, MULTILINGUAL_MODEL
+from phraselens.errors import ModelError, PhraselensError, UsageError
 from phraselens.pipeline.inference import read_checked
+from phraselens.sources.base import NoSource
 from phraselens.sources.collection.search import Collection
 from phraselens.store import Store, StrPath
 from phraselens.store.searches import SearchTable
 from phraselens.transfer.pack_format import MANIFEST, MAX_PACK_BYTES, MAX_PACK_MEMBERS, PACK_VERSION, PackReport
-from phraselens.workspace import open_embedder, open_labeler, open_source
+from phraselens.workspace import Workspace, open_embedder, open_labeler, open_source
 from phraselens_models.catalog.base import NeuralModel
 from phraselens_models.catalog.weights import folder_name
 from phraselens_models.files import whole_file
+
+if TYPE_CHECKING:
+    from phraselens_models.catalog.text_encoders import TextEncoder
 
 Images = dict[str, ImageRef]
 
 
 def pack(
     file: StrPath,
-    source: str,
+    source: str | None = None,
     *,
     models: Sequence[str] = (MODEL,),
     clip_models: Sequence[str] = (CLIP_MODEL,),
+    text_models: Sequence[str] = ("auto",),
     endpoint: str | None = None,
     store: Store | StrPath | None = None,
     offline: bool = False,
 ) -> PackReport:
-    """Write a source's searches or captions, images, labels and embeddings, and the weights of the models named."""
+    """Write a source's searches or captions, images, labels and embeddings, and the weights of the models named.
+
+    The text model `auto` is the multilingual one if this store has needed it, and any other weights are packed.
+    """
     store, path = Store.of(store), Path(file)
     if path.exists() and not _is_pack(path):
         raise UsageError(f"{path} exists and is not a pack. Choose another name.")
-    origin = open_source(source, store)
+    origin = open_source(source, store) if source else NoSource()
     with whole_file(path) as output, zipfile.ZipFile(output, "w") as archive:
         writer = _Writer(archive)
+        images, searches, captions = Images(), 0, 0
         if isinstance(origin, Collection):
-            images, searches = _add_image_names(writer, origin), 0
-            captions = writer.add_rows("captions", origin.captions())
-        else:
-            images, searches = _add_searches(writer, origin.table, endpoint)
-            captions = 0
+            images, captions = _add_image_names(writer, origin), writer.add_rows("captions", origin.caption_words())
+        elif source:
+            images, searches = _add_searches(writer, SearchTable(store, source), endpoint)
         zero_shot = clip_models[0] if clip_models else CLIP_MODEL
         opened = [
             *(open_labeler(name, store, clip_model=zero_shot, offline=offline) for name in models),
             *(open_embedder(name, store, offline=offline) for name in clip_models),
         ]
-        names = list(dict.fromkeys(_add_model(writer, model) for model in opened if isinstance(model, NeuralModel)))
+        networks = [model for model in opened if isinstance(model, NeuralModel)]
+        encoders = [encoder for name in text_models for encoder in _encoders(name, store, offline, bool(networks))]
+        names = [*dict.fromkeys(_add_model(writer, model) for kind in (networks, encoders) for model in kind)]
         for sha256, image in images.items():
             if isinstance(picture := read_checked(origin.open, image), Failure):
                 raise PhraselensError(f"Cannot pack {source}: {picture.reason}.")
@@ -62,7 +72,7 @@ def pack(
         labels, embeddings, _ = (
             writer.add_rows(table, _outcomes(store, table, images)) for table in ("labels", "embeddings", "undecodable")
         )
-        report = PackReport(source, searches, captions, len(images), labels, embeddings, names, writer.size)
+        report = PackReport(source or "", searches, captions, len(images), labels, embeddings, names, writer.size)
         manifest = {"format": PACK_VERSION, "contents": asdict(report), "files": writer.files}
         archive.writestr(MANIFEST, json.dumps(manifest))
     return report
@@ -126,7 +136,17 @@ def _add_searches(writer: _Writer, table: SearchTable, endpoint: str | None) -> 
     return images, count
 
 
-def _add_model(writer: _Writer, model: NeuralModel) -> str:
+def _encoders(name: str, store: Store, offline: bool, packs_weights: bool) -> "list[TextEncoder]":
+    if named := Workspace(store).text_models(name).named:
+        return [Workspace(store, offline=offline).text_encoder(named)]
+    if packs_weights:
+        multilingual = Workspace(store, offline=True).text_encoder(MULTILINGUAL_MODEL)
+        with suppress(ModelError):  # it is not on this machine
+            return [multilingual] if store.has_hashed(multilingual.files[1]) else []
+    return []
+
+
+def _add_model(writer: _Writer, model: "NeuralModel | TextEncoder") -> str:
     """A model from a folder is known by that folder's name on the other side."""
     name = Path(model.origin).resolve().name if Path(model.origin).is_dir() else model.origin
     for path in model.files:

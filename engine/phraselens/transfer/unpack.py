@@ -66,7 +66,7 @@ def _stage(archive: zipfile.ZipFile, staged: Store) -> PackReport:
     _load_outcomes(staged, manifest["format"])
     if report.source in WEB_SOURCES:
         SearchTable(staged, report.source).add_newer(_search(row, files) for row in _rows(staged, "searches"))
-    else:
+    elif report.source:
         _load_collection(staged, report.source, files)
     return report
 

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -19,20 +18,17 @@ from phraselens.contracts import (
     Search,
     SourceTraits,
     Undecodable,
-    WordStatistics,
 )
 from phraselens.errors import PhraselensError
 from phraselens.sources import files
 from phraselens.sources.base import BuiltInSource
 from phraselens.sources.collection.index_files import PLACE_BITS, read_about
-from phraselens.sources.collection.statistics import seeded_sample, word_statistics
 from phraselens.sources.files import Identity
 from phraselens.store import Store
 from phraselens.store.image_list import ImageList
 from phraselens_models.streams import batched
 
 log = logging.getLogger("phraselens")
-SAMPLE_IMAGES = 256
 _PLACE = (1 << PLACE_BITS) - 1
 _ASCENDING, _phrase_query = tantivy.Order.Asc, tantivy.Query.phrase_query  # looked up once, for the hot loop
 
@@ -56,12 +52,12 @@ class Collection(BuiltInSource):
                 f"The index of {name!r} is damaged ({error}). Run `phraselens index` again."
             ) from error
         self._schema, self._searcher = index.schema, index.searcher()
+        self.captions = self.about["captions"]
         self.prefix = f"{self.about['folder']}/" if self.about["folder"] else ""
         self.images = ImageList(folder / "images.sqlite", self.prefix)
         self.traits = SourceTraits(
             name,
             counts=self,
-            sample=self._sample,
             origins=lambda: map(str, self.images),
             version=self.about["digest"],
             files=self.about.get("tables", ()),
@@ -72,12 +68,7 @@ class Collection(BuiltInSource):
 
     def rank(self, phrase: str, depth: int) -> tuple[Sequence[int], int]:
         """The numbers of the top `depth` images, and how many captions match."""
-        words: list[str | tuple[int, str]] = phrase.split(" ")  # type: ignore[assignment]
-        if len(words) > 1:
-            query = _phrase_query(self._schema, "words", words)
-        else:
-            query = tantivy.Query.term_query(self._schema, "words", phrase, "basic")
-        owners, limit = self._owners, depth + depth // 2
+        query, owners, limit = self._query(phrase), self._owners, depth + depth // 2
         while True:
             result = self._searcher.search(query, limit, True, "rank", 0, _ASCENDING)
             if not (matches := result.count):  # type: ignore[attr-defined]
@@ -86,6 +77,14 @@ class Collection(BuiltInSource):
             if len(images) >= depth or matches <= limit:
                 return images[:depth], matches
             limit *= 3
+
+    def count(self, phrases: Sequence[str]) -> list[int]:
+        return [self._searcher.search(self._query(phrase), 1, True, "rank").count for phrase in phrases]  # type: ignore[attr-defined]
+
+    def _query(self, phrase: str) -> tantivy.Query:
+        if " " in phrase:
+            return _phrase_query(self._schema, "words", phrase.split(" "))  # type: ignore[arg-type]
+        return tantivy.Query.term_query(self._schema, "words", phrase, "basic")
 
     def identify(self, locations: Sequence[Location]) -> list[Identity]:
         if self.prefix:
@@ -116,24 +115,12 @@ class Collection(BuiltInSource):
         paths = {place.partition(b"\0")[0].removeprefix(os.fsencode(self.prefix)) for place in places}
         return [at for at in self.images.among("path", paths).values() if files.place_of(at) in places]
 
-    def captions(self) -> Iterator[tuple[int, list[str]]]:
+    def caption_words(self) -> Iterator[tuple[int, list[str]]]:
         """Each caption's image number and words."""
-        words, start = self._words(), 0
+        words, start = self._vocabulary.tobytes().decode().split("\n"), 0
         for owner, end in zip(self._owners, map(int, np.flatnonzero(self._tokens == 0)), strict=True):
             yield owner, [words[token] for token in self._tokens[start:end].tolist()]
             start = end + 1
-
-    def _words(self) -> list[str]:
-        return self._vocabulary.tobytes().decode().split("\n")
-
-    @cached_property
-    def statistics(self) -> WordStatistics:
-        return word_statistics(self._words(), np.asarray(self._tokens))
-
-    def _sample(self) -> list[ImageRef | Failure]:
-        numbers = seeded_sample(self.about["images"], SAMPLE_IMAGES).tolist()
-        images = self.identify(list(self.images.among("id", numbers).values()))
-        return [image for image in images if not isinstance(image, Undecodable)]
 
 
 class _Run:

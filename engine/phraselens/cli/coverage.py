@@ -1,0 +1,44 @@
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+import phraselens
+from phraselens.cli import options as o
+from phraselens.cli.reporting import Watch, incomplete
+from phraselens.output.terminal import say
+
+
+def coverage(
+    *,
+    texts: o.Texts = None,
+    source: o.SourceName,
+    given: o.Input,
+    lacking: Annotated[int, Option(metavar="N", min=0, help="How many concepts without pictures to list.")] = 20,
+    scorer: Annotated[str, Option(metavar="NAME", help="fused, or a file from fit.")] = "fused",
+    text_model: o.TextModel = "auto",
+    spans: o.Spans,
+    web: o.Web,
+    offline: o.Offline = False,
+    out: o.Output,
+    storage: o.Storage,
+) -> None:
+    """Say what share of a text's concepts a source has pictures of.
+
+    Formats: jsonl, table, json.
+    """
+    form, sentences, store = out.choose("jsonl", "table", "json"), given.sentences(texts), storage.opened
+    pictures = phraselens.open_source(source, store, web=web.options(), offline=offline)
+    extractor = phraselens.Extractor(
+        scorer=scorer, text_model=text_model, rules=spans.rules(), store=store, offline=offline
+    )
+    with Watch("sentences", given.estimated_count()) as watch:
+        found = phraselens.coverage(sentences, pictures, extractor, lacking=lacking, progress=watch.advance)
+    summary = {name: value for name, value in asdict(found).items() if name != "problems"}
+    if form == "table":
+        share = f"{found.with_pictures:,} of the {found.concepts:,} concepts ({found.share or 0:.0%})"
+        say(f"{source} has pictures of {share}.")
+    rows = [{"lacking": x.concept, "count": x.count} for x in found.lacking] if form == "table" else [summary]
+    out.write(rows, form, [*(given.files or ()), *pictures.traits.files])
+    if found.problems:
+        incomplete(f"{len(found.problems):,} were left out for a problem. The first: {found.problems[0]}.")

@@ -1,0 +1,77 @@
+"""Fitting the picture stage, on scores from text stages that have not seen the sentences."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from phraselens.contracts import Evidence, Needs, Scores
+from phraselens.scoring.fused.fitting import Example, Targets, targets_of
+from phraselens.scoring.fused.pictures import PictureStage, Sighting, sighting_of, variant_of
+from phraselens.scoring.fused.scorer import FusedScorer
+from phraselens.scoring.fused.weights import for_scoring
+from phraselens.scoring.fused.words import LENGTHS
+
+_RIDGE = 3.0
+
+
+class Recording(NamedTuple):
+    variant: str
+    seen: Sighting
+    targets: Targets
+    weight: float = 1.0
+
+
+@dataclass
+class Recorder:
+    """Answers as `scorer` does, and keeps what a picture stage would learn from. `examples` go by their text."""
+
+    scorer: FusedScorer
+    examples: Mapping[str, Example]
+    recordings: list[Recording] = field(default_factory=list)
+
+    @property
+    def needs(self) -> Needs:
+        return self.scorer.needs
+
+    def score(self, evidence: Evidence) -> Scores:
+        scores = self.scorer.score(evidence)
+        if evidence.embeddings is not None and scores.paper is not None:
+            grids = [
+                targets_of(self.examples[words.text], np.ones((len(words.words), LENGTHS), bool))
+                for words in evidence.sentences
+                if words.words
+            ]
+            targets = Targets.joined(grids).at(evidence.first, evidence.length - 1)
+            self.recordings.append(Recording(variant_of(evidence), sighting_of(evidence, scores.paper), targets))
+        return scores
+
+
+def fit_pictures(recordings: Sequence[Recording]) -> dict[str, PictureStage]:
+    """A stage for each variant among these."""
+    variants = sorted({recording.variant for recording in recordings})
+    return {variant: _fit([own for own in recordings if own.variant == variant]) for variant in variants}
+
+
+def _fit(recordings: Sequence[Recording]) -> PictureStage:
+    features = torch.cat([own.seen.features[own.seen.trust > 0] for own in recordings])
+    with torch.random.fork_rng(devices=[]):
+        stage = PictureStage(features.shape[1]).double()
+    stage.standardise.fit(features)
+    for parameter in stage.parameters():
+        torch.nn.init.zeros_(parameter)
+    optimiser = torch.optim.LBFGS(stage.parameters(), max_iter=60, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        total = _RIDGE * stage.weigh.weight.square().sum() + stage.weigh.bias.square().sum() / 10
+        for _, seen, targets, weight in recordings:
+            total = total + weight * targets.loss(seen.text + stage(seen), seen.sentence)
+        total.backward()
+        return total
+
+    optimiser.step(loss)
+    return for_scoring(stage)

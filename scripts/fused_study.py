@@ -1,0 +1,137 @@
+"""Fits of the fused scorer on all the gold or with a part held out, for the shipped weights and for the benchmarks."""
+
+import csv
+import gc
+import json
+import random
+from functools import cached_property
+from itertools import product
+
+import torch
+
+import phraselens
+from fused_data import COLLECTIONS, ENGLISH, OTHERS, all_rows, fold_of, read_sets
+from phraselens.defaults import CLIP_MODEL
+from phraselens.jobs.folds import FOLDS, expressions_of
+from phraselens.pipeline.spans import Chunk, SpanRules
+from phraselens.scoring.fused.fitting import Corpus, Doubts, Example, Recipe
+from phraselens.scoring.fused.picture_fitting import Recorder, fit_pictures
+from phraselens.scoring.fused.weights import Weights, load_weights
+from phraselens.text import segment
+from phraselens.workspace import Workspace
+
+WORDS, PHRASES = Recipe(epochs=14, rate=4e-3, batch=64), Recipe(epochs=7, rate=2e-3, batch=128)
+BRIEF = Recipe(epochs=8, rate=4e-3, batch=64)
+MULTILINGUAL_SHARE = 5  # it reads one English example in so many, since each costs a pass of the network
+SMALL = (60, 600)
+
+
+class WithoutCounts:
+    """A collection as a web service would show it: hits, but no counts."""
+
+    def __init__(self, collection):
+        self._search, self._open, self._found = collection.start(), collection.open, {}
+
+    def search(self, phrases, depth):
+        for found in self._search(phrases, depth):
+            self._found.update((image.sha256, image) for image in found.images)
+            yield phraselens.Hits([image.sha256 for image in found.images])
+
+    def read(self, image):
+        return self._open(self._found[image])
+
+
+class Study:
+    """A part is a fold's number, a set's name, or None for nothing held out. Fits are kept in `folder`."""
+
+    def __init__(self, data, folder):
+        self.data, self.folder, self.sets = data, folder, read_sets(data)
+        self.store = phraselens.Store()
+        folder.mkdir(exist_ok=True)
+        self._corpora, self._recordings = {}, {}
+
+    def held_out(self, part, name):
+        return [gold for gold in self.sets[name] if part in (name, fold_of(gold))]
+
+    def text_stages(self, part, encoder=CLIP_MODEL):
+        path = self.folder / f"{'english' if encoder == CLIP_MODEL else 'multilingual'}-{part}.safetensors"
+        if not path.exists():
+            Weights([self._fit(part, encoder)]).save(path)
+        return load_weights(path).text[0]
+
+    def recordings(self, part, fold, name, collection, counts):
+        """What the picture stage sees of one fold of a set, with the text stages that were fitted without `part`."""
+        key = part, fold, name, collection, counts
+        if key not in self._recordings:
+            gold, source = self.held_out(fold, name), self.source(collection)
+            examples = {
+                item.sentence.text: Example(segment(item.sentence.text), dict.fromkeys(item.spans, 1.0), (), 0.3)
+                for item in gold
+            }
+            recorder = Recorder(phraselens.FusedScorer(weights=Weights([self.text_stages(part)])), examples)
+            extractor = phraselens.Extractor(
+                source if counts else WithoutCounts(source), scorer=recorder, store=self.store
+            )
+            extractor.extract(item.sentence for item in gold)
+            self._recordings[key] = recorder.recordings
+        return self._recordings[key]
+
+    def picture_stages(self, without=None):
+        """Each collection meets its own text, new to the text stages in kind or only in wording, and all other text."""
+        sightings = []
+        for collection, fold in product(COLLECTIONS, range(FOLDS)):
+            if without not in (collection, fold):
+                sizes = {collection: 1.0} | {f"{collection}-{size}": 0.3 for size in SMALL}
+                sightings += [(part, fold, collection, *size) for part in (fold, collection) for size in sizes.items()]
+                others = (name for name in ENGLISH if name not in (collection, without))
+                sightings += [(fold, fold, name, collection, 0.5) for name in others]
+        recordings = [
+            recording._replace(weight=weight)
+            for (*sighting, weight), counts in product(sightings, (True, False))
+            for recording in self.recordings(*sighting, counts)
+        ]
+        return fit_pictures(recordings)
+
+    def source(self, name):
+        """A collection, or with `-N` after its name a seeded sample of N images of it."""
+        if name not in self.store.collections():
+            collection, _, size = name.partition("-")
+            with (self.data / collection / "metadata.csv").open(encoding="utf-8") as file:
+                rows = list(csv.DictReader(file))
+            images = sorted({row["file_name"] for row in rows})
+            kept = set(random.Random(0).sample(images, int(size)) if size else images)
+            captions = self.folder / f"{name}.jsonl"
+            captions.write_text("".join(f"{json.dumps(row)}\n" for row in rows if row["file_name"] in kept))
+            phraselens.index(self.data / collection, name, captions=captions, store=self.store)
+        return phraselens.open_source(name, self.store)
+
+    @cached_property
+    def _rows(self):
+        return all_rows(self.sets)
+
+    def _corpus(self, encoder):
+        if encoder not in self._corpora:
+            if encoder == CLIP_MODEL:
+                rows = [row for row in self._rows if row.kind not in OTHERS]
+            else:
+                rows = [row for row in self._rows if row.kind in OTHERS]
+                for row in [row for row in self._rows if row.kind not in OTHERS][::MULTILINGUAL_SHARE]:
+                    rows.append(row._replace(example=row.example._replace(draws=row.example.draws * 2)))
+            examples = [row.example for row in rows]
+            allowed = Chunk((), [example.words for example in examples], {}, SpanRules(), {}).grid()
+            self._corpora[encoder] = rows, Corpus(examples, allowed, Workspace(self.store).text_encoder(encoder))
+            gc.freeze()
+        return self._corpora[encoder]
+
+    def _fit(self, part, encoder):
+        rows, corpus = self._corpus(encoder)
+        banned = {text for name in self.sets for gold in self.held_out(part, name) for text in expressions_of(gold)}
+        used = torch.tensor(
+            [part not in (row.kind, row.fold) and banned.isdisjoint(row.expressions | row.added) for row in rows]
+        )
+        if not corpus.encoder.embeds_phrases:
+            return corpus.stages(corpus.fit_words(used, BRIEF), None)
+        words = corpus.fit_words(used, WORDS)
+        halves = torch.tensor([row.half for row in rows])
+        by_half = [corpus.fit_words(used & (halves != half), BRIEF) for half in range(2)]
+        return corpus.stages(words, Doubts(corpus, corpus.unseen_logits(halves, by_half)).fit(used, PHRASES))

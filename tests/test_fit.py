@@ -1,0 +1,118 @@
+"""Fitting the fused scorer, and its file."""
+
+import itertools
+import json
+import random
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+import phraselens
+from helpers import ColourLabeler, lines, run, write_collection
+from phraselens import Extractor, FusedScorer, Gold, Sentence, UsageError
+from phraselens.jobs.folds import even_folds
+
+VERBS = ["walked", "spoke", "ran", "sang", "worked", "waited", "drove", "left", "ate", "wrote"]
+MANNERS = ["slowly", "quietly", "quickly", "happily", "badly", "calmly", "loudly", "gently"]
+SUBJECTS = ["Anna Smith", "The bus driver", "My old friend", "A police officer", "She"]
+ENDINGS = ["near the fire hydrant", "in New York", "all day", "at the train station"]
+
+
+def manner_marks():
+    """A new kind of concept: a verb and its adverb, with the name marked wrong."""
+    chance, marks = random.Random(0), []
+    for verb, manner in itertools.product(VERBS, MANNERS):
+        subject = chance.choice(SUBJECTS)
+        text, start = f"{subject} {verb} {manner} {chance.choice(ENDINGS)}.", len(subject) + 1
+        marks.append(Gold(Sentence(text), [(start, start + len(f"{verb} {manner}"))], [(0, len(subject))]))
+    chance.shuffle(marks)
+    return marks
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fitted")
+    marks = ({"text": x.sentence.text, "gold": x.spans, "wrong": x.wrong} for x in manner_marks()[:40])
+    (folder / "marks.jsonl").write_text("\n".join(map(json.dumps, marks)))
+    path = folder / "mine.safetensors"
+    return path, lines(run("fit", folder / "marks.jsonl", "-o", path, "--format", "jsonl", "--store", folder))
+
+
+def test_marks_teach_a_new_kind_of_concept(fitted):
+    path, (before, after) = fitted
+    assert before["exact"]["value"] < 0.2 and after["exact"]["value"] > 0.9
+    [unseen] = phraselens.evaluate(manner_marks()[40:], Extractor(scorer=str(path)), baselines=False)
+    assert unseen.figures["exact"].value > 0.9
+    [result] = lines(run("extract", "Barack Obama smiled warmly today.", "--scorer", path))
+    assert result["concepts"][0]["text"] == "smiled warmly"
+
+
+def test_with_a_source_the_pictures_are_fitted_too(tmp_path, store):
+    """The text cannot tell which of two things is meant. Only the captions can."""
+    chance = random.Random(0)
+    adjectives, nouns = ["red", "old", "big", "wet", "tall", "soft"], ["hat", "car", "dog", "box", "tree", "cup", "bed"]
+    things = [f"{adjective} {noun}" for adjective in adjectives for noun in nouns]
+    chance.shuffle(things)
+    shown, others = things[:21], things[21:]
+    captions = [(f"red-{n % 3}", thing) for n, thing in enumerate(shown * 2)] + [("blue-0", "a lake")] * 3000
+    phraselens.index(write_collection(tmp_path / "own", captions), "own", store=store)
+    gold = []
+    for thing, other in zip(shown, others, strict=True):
+        text = "I saw a {} and a {}.".format(*chance.sample([thing, other], 2))
+        gold.append(Gold(Sentence(text), [(text.index(thing), text.index(thing) + len(thing))]))
+    *_, by_text = phraselens.fit(gold, tmp_path / "text", Extractor(store=store))
+    *_, with_pictures = phraselens.fit(gold, tmp_path / "both", Extractor("own", model=ColourLabeler(), store=store))
+    assert with_pictures.figures["exact"].value > by_text.figures["exact"].value + 0.2
+    assert list(FusedScorer(weights=tmp_path / "both").fitted.pictures) == ["with_counts"]
+
+
+def test_marks_that_are_all_wrong_teach_too(tmp_path):
+    names = ["Anna Smith", "John Miller", "Maria Lopez", "Peter Brown", "Susan Clark", "David Jones"]
+    phraselens.fit([Gold(Sentence(f"I met {name} today."), [], [(6, 6 + len(name))]) for name in names], tmp_path / "a")
+    assert Extractor(scorer=str(tmp_path / "a"))("I met Laura Wilson today.").status == "none"
+
+
+def flipped(data):
+    return data[:-100] + bytes([data[-100] ^ 1]) + data[-99:]
+
+
+@pytest.mark.parametrize(
+    ("harm", "cause"),
+    [
+        (lambda path, data: path.write_bytes(data[:-50]), "damaged"),
+        (lambda path, data: path.write_bytes(flipped(data)), "checksum"),
+        (lambda path, data: path.write_bytes(data.replace(b'format\\": 1', b'format\\": 9')), "format 9"),
+        (lambda path, data: torch.save({"a": torch.ones(1)}, path), "not a scorer"),
+        (lambda path, data: save_file({"a": torch.ones(1)}, path), "other model"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(fitted, tmp_path, harm, cause):
+    harm(path := tmp_path / "bad", fitted[0].read_bytes())
+    with pytest.raises(UsageError, match=cause):
+        Extractor(scorer=str(path))("a b")
+
+
+def test_a_file_for_another_encoder_is_refused(fitted):
+    with pytest.raises(UsageError, match="another encoder"):
+        Extractor(scorer=str(fitted[0]), text_model="multilingual")("a b")
+
+
+def test_what_cannot_be_fitted_says_why_and_loses_nothing(tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    single_words = [Gold(Sentence(f"We {verb} there."), [(0, 2)]) for verb in VERBS]
+    for gold, path, cause in (
+        (manner_marks(), notes, "not a scorer"),
+        (manner_marks()[:3], tmp_path / "a", "at least 5"),
+        (single_words, tmp_path / "a", "--min-words 1"),
+    ):
+        with pytest.raises(UsageError, match=cause):
+            phraselens.fit(gold, path)
+    assert notes.read_text() == "mine" and not (tmp_path / "a").exists()
+
+
+def test_folds_are_even_and_keep_an_expression_together():
+    gold = [Gold(Sentence(f"{verb} {noun}"), [(0, len(verb))]) for verb in VERBS for noun in "ab"]
+    folds = even_folds(gold)
+    assert folds[::2] == folds[1::2] and sorted(folds) == sorted([*range(5)] * 4)
+    assert sorted(even_folds([Gold(Sentence(f"a {n}"), [(0, 1)]) for n in range(5)])) == [*range(5)]
