@@ -121,3 +121,12 @@ def test_verify_finds_damage(street, store):
     store.image_path(store.add_image(b"one")).write_bytes(b"two")
     (street / "red-0.jpg").unlink()
     assert len(list(phraselens.verify(store))) == 2
+
+
+def test_a_base_store_may_be_read_only(street, store, tmp_path):
+    store.close()
+    for lock in store.path.rglob(".tantivy-*.lock"):
+        lock.unlink()
+    before = sorted(store.path.rglob("*"))
+    assert phraselens.open_source("street", Store(tmp_path / "own", base=store.path)).search(["a lake"], 5)[0].images
+    assert sorted(store.path.rglob("*")) == before

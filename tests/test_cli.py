@@ -3,11 +3,14 @@ import io
 import json
 import os
 import pty
+import shlex
 import subprocess
 
 import pytest
 
+import phraselens
 from helpers import SMALL_MODEL, command, lines, python, run
+from phraselens.output.destination import open_destination
 from phraselens.output.terminal import Progress
 
 
@@ -64,7 +67,13 @@ def test_label_reports_bad_files_and_goes_on(photos, tmp_path):
 
 def test_score():
     good, bad = lines(
-        run("score", "-i", "-", stdin='{"Key": 1, "labels": ["a", "a", "a", "a", "laptop"]}\n{"labels": 1}', status=3)
+        run(
+            "score",
+            "-i",
+            "-",
+            stdin='{"Key": 1, "labels": ["a", "a", "a", "a", "laptop"]}\n{"labels": 1, "x1": 0}',
+            status=3,
+        )
     )
     assert good == {
         "Key": 1,
@@ -104,6 +113,8 @@ def test_a_terminal_gets_a_table_with_nothing_acted_on(sample):
         (["extract", "a b", "--source", "sample", "--shard", "2/2"], "0/4"),
         (["fetch", "a b", "--source", "searxng"], "--endpoint"),
         (["label", "nothing"], "no file"),
+        (["extract", "a b", "-o", "out.xlsx"], "writes text"),
+        (["extract", "a b", "-o", "out.tsv"], "cannot write .tsv"),
         (["extract", "a b", "--scorer", "paper"], "phraselens index"),
         (["extract", "a b", "--weights", "1,1,1"], "needs a --source"),
         (["extract", "a b", "--scorer", "fusion"], "no scorer"),
@@ -146,3 +157,33 @@ def test_progress_gives_the_rate_and_the_time_left():
     progress = Progress("images", 1000)
     progress.advance(100)
     assert progress.describe(progress._started + 10) == "100 of 1,000 images, 10.0 a second, 0:01:30 left"
+
+
+def test_an_option_with_one_value_is_given_once():
+    assert "--top takes one value" in run("extract", "a b", "--top", 1, "--top=2", status=2).stderr
+
+
+def test_no_command_writes_over_captions_and_a_private_file_stays_so(street, store, tmp_path):
+    (captions := tmp_path / "mine.csv").write_text("file_name,text\nred-0.jpg,a bus\n")
+    phraselens.index(street, "other", captions=captions, store=store)
+    (results := tmp_path / "private.jsonl").write_text('{"id": 1, "text": "a", "status": "none", "concepts": []}')
+    for target in (captions, street / "metadata.csv", street / "red-0.txt"):
+        assert "captions" in run("terms", results, "-o", target, status=2).stderr
+    results.chmod(0o600)
+    run("score", "-i", "-", "-o", results, stdin='{"labels": []}')
+    assert results.stat().st_mode & 0o777 == 0o600 and "x1" in results.read_text()
+
+
+def test_two_runs_with_one_output_do_not_break_each_other(tmp_path):
+    with open_destination(path := tmp_path / "out") as first:
+        with open_destination(path) as second:
+            second.write("second")
+        first.write("first")
+    assert path.read_text() == "first"
+
+
+@pytest.mark.parametrize("closing", ["2>&-", "2>&1 | true"])
+def test_a_run_goes_on_when_nothing_reads_its_messages(photos, tmp_path, closing):
+    label = shlex.join(command("label", photos, "--model", SMALL_MODEL, "-o", out := tmp_path / "out.jsonl"))
+    subprocess.run(["bash", "-o", "pipefail", "-c", f"{label} {closing}"], check=True)
+    assert len(out.read_text().splitlines()) == 12

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from phraselens import Undecodable
-from phraselens_models.images.decoding import FORMATS, decode
+from phraselens_models.images.decoding import FORMATS, decode, is_own_verdict
 from phraselens_models.images.photos import crops
 from phraselens_models.images.preprocessing import Preprocessing
 from services import picture
@@ -88,3 +88,11 @@ def test_pixels_are_those_of_timms_transform(mode, size):
     photo = decode(next(crops("chelsea.png", 1))).resize(size)
     stock = create_transform(**config, interpolation="bicubic", normalize=False)(photo).permute(1, 2, 0).numpy()
     assert np.abs(Preprocessing.from_timm(config).pixels(saved(photo, "PNG")) - stock.astype(int)).max() <= 2
+
+
+def test_large_metadata_does_not_spoil_a_png():
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "<li>layer</li>" * 120_000, zip=True)
+    for options in ({"icc_profile": bytes(range(256)) * 9000}, {"pnginfo": notes}):
+        assert colour(saved(Image.new("RGB", (8, 8), "red"), "PNG", **options)) == [255, 0, 0]
+    assert not is_own_verdict(Undecodable("damaged image: Decompressed Data Too Large"))

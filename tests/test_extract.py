@@ -192,3 +192,10 @@ def test_a_users_own_scorer_and_labeler(street, store):
 
 def test_a_notebook_shows_text_as_text(extractor):
     assert '&lt;b&gt; <mark title="1.000">fire hydrant</mark>' in extractor.extract(["<b> fire hydrant"])._repr_html_()
+
+
+@pytest.mark.parametrize("scorer", ["paper", "fused"])
+def test_no_span_runs_into_the_next_sentence(store, scorer):
+    extractor = Extractor(Everything(), scorer=scorer, model=ColourLabeler(), store=store)
+    spans = [span.text for span in extractor("It was hot. Dog saw New! York and Mt. Fuji.", explain=True).spans]
+    assert "Mt. Fuji" in spans and not [text for text in spans if "hot. Dog" in text or "!" in text]

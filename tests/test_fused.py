@@ -60,7 +60,7 @@ def test_all_needs_no_threshold_and_the_stages_add_up(plain):
 def test_a_long_text_keeps_every_concept(plain):
     names = texts(plain("We met Barack Obama and then left. " * 300, top=None))
     assert names == ["Barack Obama"] * 300
-    assert len(plain("Ayer comimos con unos amigos en la Plaza Mayor. " * 60, top=None).concepts) >= 50
+    assert len(plain("Ayer comimos con unos amigos en la Plaza Mayor. " * 60, top=None).concepts) == 60
 
 
 @pytest.mark.parametrize("precision", ["auto", "fp32"])

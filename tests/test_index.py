@@ -1,5 +1,7 @@
 import io
 import json
+import shutil
+import sys
 import tarfile
 import unicodedata
 
@@ -89,7 +91,8 @@ def test_indexing_again_picks_up_changes_and_leaves_a_running_reader_whole(extra
     write_collection(street, [("red-0", "fire hydrant"), ("green-5", "fire hydrant"), ("red-1", "fire hydrant")])
     (street / "red-0.jpg").write_bytes(picture("blue-5"))
     (street / "red-1.jpg").unlink()
-    assert len(phraselens.index(street, "street", store=store).skipped) == 1
+    missing, *unlisted = phraselens.index(street, "street", store=store).skipped
+    assert "red-1.jpg is missing" in missing and len(unlisted) == 6
     assert by_paper("street", model=ColourLabeler(), store=store)("fire hydrant").concepts[0].labels == [
         "blue",
         "green",
@@ -145,3 +148,104 @@ def test_a_spreadsheets_captions(tmp_path, store):
     (folder / "metadata.csv").write_bytes(table.encode("utf-16"))
     phraselens.index(folder, "own", store=store)
     assert phraselens.open_source("own", store).search(["na"], 5)[0].images == (sha("red-0"),)
+
+
+def tar(path, *members):
+    with tarfile.open(path, "w:gz" if path.suffix == ".gz" else "w") as archive:
+        for name, content in members:
+            member = tarfile.TarInfo(name)
+            member.size = len(data := content.encode() if name.endswith(".txt") else picture(content))
+            archive.addfile(member, io.BytesIO(data))
+
+
+def found(store, phrase, name="own"):
+    [hits] = phraselens.open_source(name, store).search([phrase], 5)
+    return hits
+
+
+def test_every_image_is_indexed_or_accounted_for(tmp_path, store):
+    (folder := tmp_path / "own").mkdir()
+    kettle = [("a.jpg", "red-0"), ("a.txt", "tin kettle")]
+    tar(folder / "0.tar", *kettle, ("a.jpg", "red-1"), ("a.txt", "oak barrel"), ("b.rgb.jpg", "red-2"), ("b.txt", "ox"))
+    tar(folder / "1.tar", ("bare.jpg", "red-3"), ("blank.jpg", "red-4"), ("blank.txt", ""))
+    tar(folder / "2.tar.gz", *kettle)
+    tar(cut := folder / "3.tar", *kettle, ("c.jpg", "red-5"))
+    with tarfile.open(cut) as archive:
+        cut.write_bytes(cut.read_bytes()[: archive.getmember("c.jpg").offset + 100])
+    (folder / "preview.jpg").write_bytes(picture("blue-0"))
+    (folder / "preview.txt").write_text("a sample")
+    (folder / "stray.jpg").write_bytes(picture("blue-1"))
+    report = phraselens.index(folder, "own", store=store)
+    assert (report.layout, report.images) == ("webdataset and side files", 5)
+    assert [found(store, phrase).images for phrase in ("oak barrel", "ox")] == [(sha("red-1"),), (sha("red-2"),)]
+    names = ["bare.jpg", "3.tar is cut", "stray.jpg", "2.tar.gz", "blank.jpg"]
+    assert all(name in reason for name, reason in zip(names, report.skipped, strict=True))
+
+
+@pytest.mark.parametrize("name", ["captions.csv", "notes/Flickr.token.txt"])
+def test_folder_names_do_not_stand_in_for_a_captions_file(tmp_path, store, name):
+    (folder := tmp_path / "own/notes").mkdir(parents=True)
+    named_folders(folder.parent)
+    (folder.parent / name).write_text("file_name,text\ncalm_lake/blue-1.JPG,a boat\n")
+    with pytest.raises(UsageError, match=name):
+        phraselens.index(folder.parent, "own", store=store)
+    assert phraselens.index(folder.parent, "own", folder_names=True, store=store).images == 3
+
+
+def test_splits_are_no_captions(tmp_path, store):
+    for split in ("train2017", "val"):
+        (tmp_path / "own" / split).mkdir(parents=True)
+        loose_images(tmp_path / "own" / split)
+    with pytest.raises(UsageError, match="no captions"):
+        phraselens.index(tmp_path / "own", "own", store=store)
+
+
+@pytest.mark.parametrize(
+    ("tables", "captions"),
+    [
+        ({"jsonl": '{"file_name":"red-2.jpg","by":"me"}\n{"file_name":"red-2.jpg","by":"me","text":"tin pot"}'}, 1),
+        ({"csv": "file_name,text\nred-2.jpg,tin pot", "jsonl": '{"file_name":"red-2.jpg","text":"tin pot"}'}, 1),
+        ({"csv": "file_name,captions\nred-2.jpg,\"['tin pot', 'hot', 'dog']\""}, 3),
+        ({"csv": "file_name,captions\nred-2.jpg,['tin pot' 'hot' 'dog']"}, 3),
+        ({"csv": "file_name,text\nred-2.jpg,The tin pot is hot. Dog waits."}, 1),
+    ],
+)
+def test_captions_are_neither_doubled_nor_joined(tmp_path, store, tables, captions):
+    loose_images(tmp_path)
+    for suffix, table in tables.items():
+        (tmp_path / f"metadata.{suffix}").write_text(table)
+    assert phraselens.index(tmp_path, "own", store=store).captions == captions
+    phraselens.pack(tmp_path / "a.pack", "own", models=[], clip_models=[], store=store)
+    phraselens.unpack(tmp_path / "a.pack", store=tmp_path / "far")
+    for where in (store, tmp_path / "far"):
+        assert (found(where, "tin pot").matches, found(where, "hot dog").matches) == (1, 0)
+
+
+def test_a_column_of_numbers_is_not_guessed_to_hold_captions(tmp_path, store):
+    (tmp_path / "metadata.csv").write_text("file_name,label\na.jpg,3\n")
+    with pytest.raises(UsageError, match="--text-column"):
+        phraselens.index(tmp_path, "own", store=store)
+
+
+@pytest.mark.parametrize("layout", [imagefolder_in_parts, side_files, webdataset, parquet, tsv])
+def test_a_copy_changes_nothing_and_an_edited_caption_is_noticed(tmp_path, store, layout, monkeypatch):
+    (folder := tmp_path / "own").mkdir()
+    phraselens.index(folder, "own", captions=layout(folder), store=store)
+    before = found(store, "fire hydrant")
+    folder.rename(tmp_path / "old")
+    shutil.copytree(tmp_path / "old", folder, copy_function=shutil.copyfile)
+    assert found(store, "fire hydrant") == before and not list(phraselens.verify(store))
+    shutil.rmtree(folder)
+    folder.mkdir()
+    monkeypatch.setattr(sys.modules[__name__], "PAIRS", [*PAIRS[:2], ("blue-1", "calm pond")])
+    layout(folder)
+    assert "captions of own have changed" in found(store, "calm pond").reason
+    assert "captions" in next(phraselens.verify(store))
+
+
+def test_a_file_rewritten_at_the_same_size_is_still_a_failure(street, store):
+    (street / "blue-0.jpg").write_bytes(picture("blue-0").ljust(9000))
+    phraselens.index(street, "street", store=store)
+    assert found(store, "a lake", "street").images
+    (street / "blue-0.jpg").write_bytes(picture("red-7").ljust(9000))
+    assert all("changed" in found(store, "a lake", "street").reason for _ in range(2))

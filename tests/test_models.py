@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from safetensors.torch import load_file, save_file
 import phraselens
 from helpers import SMALL_MODEL, by_paper, python, run
 from phraselens import ModelError, Picture, Runtime, Undecodable, open_embedder, open_labeler
+from phraselens_models.backends.devices import resolve
 from phraselens_models.backends.folding import fold_batch_norm
 from phraselens_models.catalog import tables, wordnet
 
@@ -210,3 +212,30 @@ def test_int8_keeps_clear_labels_and_is_saved(photos, store):
     assert len(list(store.path.glob("models/.derived/*.onnx"))) == 1
     assert list(second.label(batch[2:])) == labels[2:]
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_an_overflow_is_tried_again_in_fp32_and_nan_is_never_stored(own_folder, photos, store):
+    def label(precision):
+        runtime = Runtime("cpu", precision, batch_size=1)
+        return next(phraselens.label(photos / "coffee-0.jpg", model=str(own_folder), runtime=runtime, store=store))
+
+    tensors = load_file(own_folder / "model.safetensors")
+    save_file(tensors | {"bn1.weight": tensors["bn1.weight"] * 1e6}, own_folder / "model.safetensors")
+    assert label("fp16").label == label("fp32").label is not None
+    save_file(tensors | {"fc.bias": tensors["fc.bias"] * torch.nan}, own_folder / "model.safetensors")
+    assert "not finite" in label("fp16").error and store.count("labels") == 2
+
+
+@pytest.mark.parametrize(
+    ("capability", "cause"), [(RuntimeError("The driver is too old. More."), "too old"), ((7, 0), "7.0")]
+)
+def test_a_card_that_torch_cannot_use(monkeypatch, caplog, capability, cause):
+    started = Mock(side_effect=[capability] * 99)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", started)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90a"])
+    assert resolve(Runtime("cpu")).device == "cpu" and not started.called
+    assert resolve(Runtime()).device == "cpu" and cause in caplog.text and "cu126" in caplog.text
+    assert cause in phraselens.info()["unusable_devices"]["cuda:0"]
+    with pytest.raises(ModelError, match="cu126"):
+        resolve(Runtime("cuda"))

@@ -8,6 +8,7 @@ import pytest
 import phraselens
 from helpers import SMALL_MODEL, ColourLabeler, by_paper, lines, python, run, sha, write_collection
 from phraselens import Extractor, Store, UsageError, WebOptions, open_source
+from phraselens_models.files import in_use
 
 NO_MODELS = {"models": [], "clip_models": []}
 WITHOUT_SOCKETS = """if True:
@@ -37,7 +38,7 @@ def test_across_the_gap(service, tmp_path):
     }
     web, pack, far = ["--source", "bing", "--endpoint", service.url, "--rate", 0], tmp_path / "a.pack", tmp_path / "far"
     run("fetch", "A Big Mac", *web, "--scorer", "paper", "--scorer", "fused")
-    [listed] = lines(run("pack", pack, "--source", "bing"))
+    [listed] = lines(run("pack", pack, "--source", "bing", "--all"))
     assert (listed["images"], listed["labels"], len(listed["models"])) == (4, 0, 2)
     extract = ["extract", "A Big Mac", *web, "--explain", "--scorer"]
     connected = [run(*extract, scorer).stdout for scorer in ("paper", "fused")]
@@ -82,7 +83,7 @@ def test_the_newer_search_wins(service, tmp_path):
     for name in ("red-0", "red-1"):
         service.catalogue["big mac"] = [name]
         search(tmp_path / name)
-        phraselens.pack(tmp_path / f"{name}.pack", "commons", store=tmp_path / name, **NO_MODELS)
+        phraselens.pack(tmp_path / f"{name}.pack", "commons", everything=True, store=tmp_path / name, **NO_MODELS)
     for store, name in (("red-0", "red-1"), ("red-1", "red-0")):
         phraselens.unpack(tmp_path / f"{name}.pack", store=tmp_path / store)
         assert search(tmp_path / store, max_queries=0) == (sha("red-1"),)
@@ -138,3 +139,49 @@ def test_a_pack_replaces_only_a_pack(packed, street, store):
     phraselens.pack(packed, "street", store=store, **NO_MODELS)
     with pytest.raises(UsageError, match="not a pack"):
         phraselens.pack(street / "metadata.csv", "street", store=store, **NO_MODELS)
+
+
+def test_a_pack_holds_only_what_its_text_needs(service, store, tmp_path):
+    service.catalogue |= {"big mac": ["red-0"], "secret plan": ["blue-0"]}
+    web = ["--source", "commons", "--scorer", "paper"]
+    run("fetch", "Big Mac", "secret plan", *web, "--endpoint", service.url, "--rate", 0)
+    (text := tmp_path / "in.txt").write_text("Big Mac\n")
+    pack = ["pack", tmp_path / "a.pack", *web, "--no-models"]
+    assert "--all" in run(*pack, status=2).stderr
+    assert lines(run(*pack, "-i", text))[0]["images"] == 1
+    assert b"secret" not in (tmp_path / "a.pack").read_bytes()
+    phraselens.unpack(tmp_path / "a.pack", store=tmp_path / "far")
+    far = by_paper("commons", model=ColourLabeler(), store=tmp_path / "far", web=WebOptions(service.url), offline=True)
+    assert [result.status for result in far.extract(["Big Mac", "secret plan"])] == ["ok", "incomplete"]
+    text.write_text("ice cream\n")
+    assert "never fetched" in run(*pack, "-i", text, status=3).stderr
+
+
+def test_what_a_killed_run_left_is_cleared_but_not_a_running_ones(packed, store, tmp_path):
+    for path in (dead := tmp_path / ".a.pack.00000000.partial", live := tmp_path / ".a.pack.11111111.partial"):
+        path.write_bytes(b"x")
+    (store.path / ".unpack-dead/images").mkdir(parents=True)
+    with in_use(live):
+        phraselens.pack(packed, "street", store=store, **NO_MODELS)
+    phraselens.unpack(packed, store=store)
+    assert live.exists() and not dead.exists() and not list(store.path.glob(".unpack-*"))
+
+
+def test_a_clip_model_crosses_with_its_tokenizer(photos, store, tmp_path):
+    """A tiny untrained model, whose tokenizer and text config are those of another repository."""
+    import open_clip
+    from safetensors.torch import save_file
+
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    text = {"hf_model_name": name, "hf_tokenizer_name": name, "hf_pooler_type": "mean_pooler", "context_length": 8}
+    config = {"embed_dim": 8, "vision_cfg": {"image_size": 32, "layers": 1, "width": 64}, "text_cfg": text}
+    (folder := tmp_path / "tiny").mkdir()
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+    model = open_clip.create_model(f"local-dir:{folder}", load_weights=False, pretrained_text=False)
+    save_file(model.state_dict(), folder / "open_clip_model.safetensors")
+    phraselens.pack(tmp_path / "a.pack", models=[], clip_models=[str(folder)], store=store)
+    bare = {"PHRASELENS_STORE": str(tmp_path / "far"), "HF_HUB_CACHE": str(tmp_path / "empty")}
+    run("unpack", tmp_path / "a.pack", env=bare)
+    (words := tmp_path / "words.txt").write_text("cat\ncup\n")
+    label = ["label", photos / "coffee-0.jpg", "--model", f"clip:{words}", "--clip-model", "tiny", "--offline"]
+    assert json.loads(python(WITHOUT_SOCKETS, *label, env=bare))["label"] in ("cat", "cup")

@@ -8,6 +8,7 @@ import time
 import pytest
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
 
 import phraselens
 from helpers import SMALL_MODEL, ColourLabeler, by_paper, run
@@ -43,6 +44,7 @@ def show(browser, tmp_path):
         return lambda selector: browser.find_elements("css selector", selector)
 
     yield opened
+    browser.execute_script("localStorage.clear()")
     assert browser.get_log("browser") == []  # a script error, or any load that the page's policy had to stop
 
 
@@ -79,6 +81,29 @@ def test_marks_go_to_evaluate(browser, show, extractor, tmp_path):
     assert phraselens.read_gold(marks)[0].spans == [(2, 14)]
     [row] = json.loads(run("evaluate", marks, "--format", "json").stdout)
     assert (row["right"], row["wrong"], row["precision"]["value"]) == (1, 2, 0.3333)
+
+
+def test_marks_outlive_the_report_and_are_shared_by_tabs(browser, show, extractor, tmp_path):
+    def report(*sentences):
+        return show(phraselens.report(extractor.extract(sentences), extractor.source))
+
+    def pressed(find, expected):
+        WebDriverWait(browser, 10).until(lambda _: texts(find('[aria-pressed="true"]')) == expected)
+
+    find, first_tab = report("fire hydrant", "near a"), browser.current_window_handle
+    find("button.right")[0].click()
+    browser.switch_to.new_window("tab")
+    find = report("a lake", "near a", "fire hydrant")
+    find("button.wrong")[1].click()
+    pressed(find, ["wrong", "right"])
+    for content, message in (("nonsense", "not a file of marks"), ('{"text": "a lake", "gold": [[0, 6]]}', "1 of")):
+        (path := tmp_path / "marks.jsonl").write_text(content)
+        find("#file")[0].send_keys(str(path))
+        WebDriverWait(browser, 10).until(lambda _, message=message: message in find("#loaded")[0].text)
+    pressed(find, ["right", "wrong", "right"])
+    browser.close()
+    browser.switch_to.window(first_tab)
+    pressed(find, ["right", "wrong"])
 
 
 def test_text_stays_text_and_only_web_urls_are_links(browser, show, service, store):

@@ -146,3 +146,12 @@ def test_the_functions_write_shards_that_the_command_merges(extractor, store, tm
         job(None).save(tmp_path / "whole.jsonl")
         assert run("merge", *outputs).stdout == (tmp_path / "whole.jsonl").read_text()
     assert store.count("embeddings") == 8
+
+
+def test_what_is_not_finite_is_neither_stored_nor_reused(street, store):
+    def label(labeler):
+        return next(phraselens.label(street / "red-0.jpg", model=labeler, store=store))
+
+    assert "not finite" in label(always(Label("tench", None, np.nan), key="k")).error and not store.count("labels")
+    store.add_rows("labels", [("k", bytes.fromhex(sha("red-0")), "tench", None, np.nan, None)])
+    assert label(always(Label("red"), key="k")).label.name == label(always(None, key="k")).label.name == "red"

@@ -167,3 +167,64 @@ def test_every_reader_parses_or_names_the_file(tmp_path, suffix):
                 assert path.name in str(error)
 
     check()
+
+
+@pytest.mark.parametrize(
+    "content", ["id,type,message\n1,text,hello\n", "who,type,message\nann,text,hello\n", "a\nb\nc\nd\ntext\ne\n"]
+)
+def test_a_data_row_is_not_taken_for_the_header(tmp_path, content):
+    (path := tmp_path / "a.csv").write_text(content)
+    with pytest.raises(UsageError, match=r"line 1.*--text-column"):
+        list(read_sentences(path))
+
+
+@pytest.mark.parametrize("content", ["id\ttext\tplace, year\n1\ta, b\tx, 1\n", "id;text;Preis, netto\n1;a, b;3,5\n"])
+def test_a_comma_in_the_header_is_not_the_separator(tmp_path, content):
+    (path := tmp_path / "a.csv").write_text(content)
+    assert [sentence.text for sentence in read_sentences(path)] == ["a, b"]
+
+
+def conllu(*rows):
+    return "".join("\t".join([number, form, *"_______", notes]) + "\n" for number, form, notes in rows)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "in|ADP|O New|X|B-LOC York|X|I-LOC\n",
+        "in|O\nNew|B-LOC\nYork|I-LOC\n",
+        "# text = in I\n1\tin\tO\t-\n2\tNew\tB-LOC\t-\n3\tYork\tI-LOC\t-\n",
+        "in\tO\nNew York\tB-LOC\n",
+        conllu(("1", "in", "NE=O"), ("1.1", "is", "_"), ("2", "New", "NE=B-LOC"), ("3", "York", "NE=I-LOC")),
+    ],
+)
+def test_conll_dialects(tmp_path, content):
+    (path := tmp_path / "a.iob").write_text(f"{content}\n{content}")
+    assert [(gold.sentence.text, gold.spans) for gold in read_gold(path)] == [("in New York", [(3, 11)])] * 2
+
+
+def test_conllu_gives_the_text_as_written(tmp_path):
+    rows = [("1-2", "del", "_"), ("1", "de", "_"), ("2", "el", "_"), ("3", "mar", "SpaceAfter=No"), ("4", ".", "_")]
+    (path := tmp_path / "a.conllu").write_text(f"# sent_id = s7\n{conllu(*rows)}")
+    [sentence] = read_sentences(path)
+    assert (sentence.id, sentence.text, sentence.tokens) == ("s7", "del mar.", [(0, 3), (4, 7), (7, 8)])
+
+
+def test_a_token_with_a_space_is_not_cut_short(tmp_path):
+    (path := tmp_path / "a.conll").write_text("He _ O\nNew York _ B-LOC\ntaxi _ I-LOC\n")
+    with pytest.raises(UsageError, match=r"line 2.*tabs"):
+        read_gold(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "count"),
+    [
+        ("We had our lunch at the old Tin\nKettle down by the river.\n", 1),
+        ("We had our lunch there with Dr.\nWatson, down by the river.\n", 1),
+        ("Chapter One\nWe had our lunch down by the river.\nIt rained.\n", 3),
+        ("A dog runs on the wet sand\nTwo men sit on a long bench\n", 2),
+    ],
+)
+def test_wrapped_lines_are_joined_and_others_are_not(tmp_path, content, count):
+    (path := tmp_path / "a.txt").write_text(content)
+    assert len(list(read_sentences(path, split=True))) == count

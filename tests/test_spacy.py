@@ -38,3 +38,15 @@ def test_a_failed_search_is_not_silent(service):
     with pytest.raises(PhraselensError, match="fetch"):
         pipeline(True)("Big Mac")
     assert len(pipeline(False)("Big Mac").spans["concepts"].attrs["problems"]) == 1
+
+
+def test_several_processes_after_the_parent_has_run(street):
+    code = """if True:
+        import signal, spacy
+        signal.alarm(200)
+        nlp = spacy.blank("en")
+        nlp.add_pipe("phraselens", config={"source": "street", "model": "resnet18.a1_in1k"})
+        nlp("We read the morning paper.")
+        for doc in nlp.pipe(["I see a fire hydrant."] * 4, n_process=2, batch_size=1):
+            print([(span.text, len(span._.concept_labels)) for span in doc.spans["concepts"]])"""
+    assert python(code).splitlines() == ["[('fire hydrant', 5)]"] * 4

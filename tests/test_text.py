@@ -4,7 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phraselens.text import holds_phrase, normalise, segment, segment_with_icu, split_sentences, stands_alone
+from phraselens.text import (
+    holds_phrase,
+    normalise,
+    segment,
+    segment_with_icu,
+    sentence_starts,
+    split_sentences,
+    stands_alone,
+)
 
 ANY_TEXT = st.text(st.characters(codec=None) | st.sampled_from(" '’.ßİﬁ½\u0301\u00ad😀消火栓ｶﾞก़"), max_size=40)
 
@@ -72,3 +80,23 @@ def test_sentences_survive_titles_and_wrapping():
 def test_sentence_offsets(prose):
     for offset, sentence in split_sentences(prose):
         assert prose[offset : offset + len(sentence)] == sentence
+
+
+@pytest.mark.parametrize(
+    ("text", "has_stop"),
+    [
+        ("hot. Dog", True),
+        ("hot . dog", True),
+        ('"Hot?" Dog', True),
+        ("hot\n\ndog", True),
+        ("很热。狗", True),
+        ("in 1990. The", True),
+        *(
+            (text, False)
+            for text in ("Mt. Fuji", "St . Louis", "J. K. Rowling", "the U.S. Army", "1. FC Köln", "a hot dog.")
+        ),
+    ],
+)
+def test_where_sentences_start(text, has_stop):
+    words = segment(text)
+    assert sentence_starts(words) == [len(words.words) - 1] * has_stop

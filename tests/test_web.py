@@ -1,3 +1,4 @@
+import json
 import time
 from itertools import pairwise
 from urllib.parse import parse_qs, urlsplit
@@ -7,6 +8,7 @@ import pytest
 import phraselens
 from helpers import ColourLabeler, by_paper, lines, python, run, sha
 from phraselens import Failure, WebOptions, open_source
+from phraselens.sources.web import addresses
 from phraselens.sources.web.addresses import is_public
 from phraselens.sources.web.engines import ENGINES
 from services import CAPTCHA, Service
@@ -85,7 +87,7 @@ def test_a_hit_keeps_its_credit_and_a_small_thumbnail_gives_way(service, web):
     assert service.requests[0][1]["User-Agent"] == f"phraselens/{phraselens.__version__} (me@example.org)"
 
 
-@pytest.mark.parametrize("name", ["bing", "searxng"])
+@pytest.mark.parametrize("name", ["bing", "commons", "searxng"])
 def test_a_hit_must_hold_the_phrase(service, web, name):
     service.catalogue["big mac"], service.titles["red-0"] = FIVE[:2], "a big macaw"
     assert one(web(name), "big mac").images == hashes("red-1")
@@ -138,11 +140,88 @@ def test_a_failure_is_not_an_answer_and_only_it_is_asked_again(service, web, sto
     assert set(service.searches) == {"big mac"}
 
 
-def test_bings_false_empties(service, web):
-    service.catalogue["big mac"], service.faults["big mac"] = FIVE, [(200,)]
-    assert one(web(), "big mac").images == hashes(*FIVE)
-    service.faults["*"] = [(200,)] * 9
-    assert isinstance(one(web(), "ice cream"), Failure)
+@pytest.mark.parametrize(("name", "empty"), [("bing", (200,)), ("searxng", (200, b'{"results": []}'))])
+def test_false_empties(service, web, name, empty):
+    service.catalogue["big mac"], service.faults["big mac"] = FIVE, [empty]
+    assert one(web(name), "big mac").images == hashes(*FIVE)
+    service.faults["*"] = [empty] * 9
+    assert isinstance(one(web(name), "ice cream"), Failure)
+
+
+@pytest.mark.parametrize("fault", [(403,), (200, CAPTCHA), "dripping", (503,)])
+def test_a_search_whose_downloads_are_all_refused_is_asked_again(service, web, fault):
+    service.catalogue["big mac"], service.faults = FIVE[:2], {image: [fault] * 9 for image in FIVE}
+    source = web(timeout=0.5)
+    assert isinstance(one(source, "big mac"), Failure)
+    service.faults = {}
+    assert one(source, "big mac").images == hashes(*FIVE[:2])
+
+
+def test_dead_links_are_an_answer_but_format_1s_missing_images_are_not(service, web):
+    service.catalogue["big mac"], service.faults["red-0"] = ["red-0"], [(404,)] * 2
+    source = web()
+    assert one(source, "big mac") == one(web(offline=True), "big mac") == phraselens.Hits((), 1)
+    source.table.put(source.stored(["big mac"], 5)["big mac"]._replace(refusals_checked=False))
+    assert isinstance(one(web(offline=True), "big mac"), Failure)
+    assert one(web(), "big mac").images == hashes("red-0")
+
+
+def test_an_image_that_always_fails_is_given_up(service, web):
+    service.catalogue |= {"big mac": [*FIVE, "red-5"], "few": FIVE[:3]}
+    service.faults["red-0"] = [(503,)] * 99
+    assert one(web(), "big mac").images == hashes(*FIVE[1:], "red-5")
+    assert isinstance(one(web(), "few"), Failure)
+    assert one(web(), "few").images == one(web(offline=True), "few").images == hashes(*FIVE[1:3])
+
+
+def test_an_image_hosts_pause_holds_back_only_that_host(service, store, monkeypatch):
+    monkeypatch.setattr(addresses, "is_public", lambda address: address == "127.0.0.1")
+    with Service() as busy:
+        busy.faults["*"] = [(429, b"", {"Retry-After": 3600})] * 9
+        service.catalogue |= {query: [f"{busy.url}/small/blue-{query}.jpg", *FIVE] for query in "abc"}
+        source = open_source("commons", store, web=WebOptions(service.url, rate=0))
+        assert [answer.images for answer in source.search(list("abc"), 5)] == [hashes(*FIVE)] * 3
+        assert len(busy.requests) == 1 and not source.stopped
+
+
+def test_searxng_with_an_engine_down_or_unknown(service, web):
+    def reply(results, **more):
+        return [(200, json.dumps({"results": results, **more}).encode())]
+
+    hits = [{"img_src": f"{service.url}/small/{name}.jpg", "title": "big mac"} for name in FIVE]
+    down = {"unresponsive_engines": [["duckduckgo images", "timeout"]]}
+    service.faults["big mac"] = reply(hits[:2], **down)
+    assert "timeout" in one(web("searxng"), "big mac").reason
+    service.faults["big mac"] = reply([{"url": f"{service.url}/page", "title": "big mac"}])
+    assert "--engines" in one(web("searxng", engines="bing imagse"), "big mac").reason
+    service.faults["big mac"] = reply(hits, **down)
+    assert one(web("searxng"), "big mac").images == hashes(*FIVE)
+    path, headers, _ = service.requests[0]
+    assert headers["Accept-Language"] and "bing" not in path
+
+
+def test_searxngs_earlier_default_still_serves(service, web):
+    service.catalogue["big mac"] = FIVE
+    one(web("searxng", engines="bing images,duckduckgo images"), "big mac")
+    assert one(web("searxng", offline=True), "big mac").images == hashes(*FIVE)
+
+
+def test_commons_looks_in_names_and_descriptions(service, web):
+    def page(rank, title, **metadata):
+        about = {name: {"value": value} for name, value in metadata.items()}
+        return {
+            "index": rank,
+            "title": title,
+            "imageinfo": [{"url": f"{service.url}/small/red-{rank}.jpg", "extmetadata": about}],
+        }
+
+    pages = [
+        page(0, "File:Big_Mac.jpg"),
+        page(1, "File:Burger.jpg", ImageDescription="A <a href='x'>Big</a> Mac"),
+        page(2, "File:Burger.jpg", Categories="Too big|Mac computers"),
+    ]
+    service.faults["big mac"] = [(200, json.dumps({"query": {"pages": pages}}).encode())]
+    assert one(web("commons"), "big mac").images == hashes(*FIVE[:2])
 
 
 def test_retry_after_and_the_rate_are_kept(service, web):

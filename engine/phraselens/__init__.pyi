@@ -31,6 +31,7 @@ from .jobs.fit import fit as fit
 from .jobs.index import index as index
 from .jobs.info import info as info
 from .jobs.label import label as label
+from .jobs.pack import pack as pack
 from .jobs.report import report as report
 from .jobs.score import score as score
 from .jobs.score import score_file as score_file
@@ -50,7 +51,6 @@ from .scoring.paper import PaperScorer as PaperScorer
 from .sources.web.options import WebOptions as WebOptions
 from .store import Store as Store
 from .transfer.merge import merge as merge
-from .transfer.pack import pack as pack
 from .transfer.unpack import unpack as unpack
 from .transfer.verify import verify as verify
 from .workspace import open_embedder as open_embedder

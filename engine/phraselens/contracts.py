@@ -103,7 +103,6 @@ class SourceTraits:
     counts: PhraseCounts | None = None
     origins: Callable[[], Iterable[str]] | None = None  # the path of every image
     version: str = ""  # what else can change its answers
-    files: Sequence[str] = ()  # the user's files that it was made from
 
 
 class ImageSource(Protocol):
@@ -124,7 +123,7 @@ class Labeler(Protocol):
 
 
 class Embedder(Protocol):
-    def embed(self, pictures: Iterable[Picture]) -> Iterable[np.ndarray | Undecodable]:
+    def embed(self, pictures: Iterable[Picture]) -> Iterable[np.ndarray | Undecodable | Failure]:
         """One vector for each picture, in order."""
 
 

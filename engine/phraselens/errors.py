@@ -11,6 +11,10 @@ class UsageError(PhraselensError):
     """An option or an input file is unusable."""
 
 
+class ReaderGone(BrokenPipeError):
+    """Whatever read the output has all that it wants."""
+
+
 FAILURES = (PhraselensError, ModelError)
 MISTAKES = (UsageError, ModelUsageError)
 

@@ -1,8 +1,8 @@
 """A spaCy component that fills `doc.spans["concepts"]`."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from spacy.language import Language
@@ -41,11 +41,25 @@ class ConceptFinder:
     strict: bool = True
     spans_key: str = "concepts"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "extractor"}
+    def __post_init__(self) -> None:
+        self._born_in = os.getpid()
+        self._extractors: dict[int, phraselens.Extractor] = {}
 
-    @cached_property
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_extractors": {}}
+
+    @property
     def extractor(self) -> "phraselens.Extractor":
+        """One for each process: `n_process` forks, and a child inherits pools, OpenMP's too, without their threads."""
+        if (process := os.getpid()) not in self._extractors:
+            if process != self._born_in:
+                import torch
+
+                torch.set_num_threads(1)
+            self._extractors[process] = self._open(workers=None if process == self._born_in else 1)
+        return self._extractors[process]
+
+    def _open(self, workers: int | None) -> "phraselens.Extractor":
         return phraselens.Extractor(
             self.source,
             scorer=self.scorer,
@@ -53,7 +67,7 @@ class ConceptFinder:
             clip_model=self.clip_model,
             text_model=self.text_model,
             store=self.store,
-            runtime=phraselens.Runtime(self.device),
+            runtime=phraselens.Runtime(self.device, workers=workers),
             web=phraselens.WebOptions(self.endpoint, contact=self.contact),
             offline=self.offline,
         )

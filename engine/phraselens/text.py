@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
@@ -16,6 +17,15 @@ _SENTENCE_RULES = "en@ss=standard"  # the usual rules, and no break after "Mr."
 _INVISIBLE = re.compile("[\u00ad\u061c\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _APOSTROPHE = re.compile("['\u2018\u2019\u02bc]")
+STOP = "."  # never a word
+_STOP = re.compile(r"""[.!?…]["'”’)\]]*\s|[。！？।॥؟]|\n\s*\n""")
+_ABBREVIATIONS = frozenset(
+    """mr mrs ms mme mlle dr dra prof sr sra jr st ste mt mts ft pt rd ave av blvd gen col capt lt sgt rev gov hon
+    vs inc corp co ltd bros dept univ approx ca oz lb lbs tsp tbsp vol nr dipl hl ул им св пр डॉ""".split()  # noqa: SIM905
+)
+_TITLES = ("dr", "st", "mt", "ft", "prof", "gen", "capt", "sgt", "rev", "gov", "vs")  # ICU lacks some
+_LAST_WORD = re.compile(r"\b(\w+)\. +$")
+_CAPITAL_ABBREVIATIONS = ("No", "Sen", "Rep", "Fr", "Sta", "Sto")
 _PLAIN_WORD = re.compile("([a-z0-9]+)")
 _JOINER = re.compile(r"[_@]|[.,:;]\w")  # without these, ICU's words in ASCII are the runs of letters and digits
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]")
@@ -90,22 +100,60 @@ def stands_alone(word: str) -> bool:
     return len(word) >= 3 and not word.isascii() and _UNSPACED.search(word) is not None
 
 
+def sentence_starts(words: Words) -> list[int]:
+    """The places of the words that begin a further sentence. No phrase runs across one."""
+    text, _, starts, ends = words
+    if len(starts) < 2 or not _STOP.search(text, ends[0], starts[-1]):
+        return []
+    places = {bisect_left(starts, stop.end()): None for stop in _STOP.finditer(text, ends[0], starts[-1])}
+    return [
+        place
+        for place in places
+        if _STOP.search(gap := text[ends[place - 1] : starts[place]])
+        and (
+            gap.strip() not in (".", ".,")
+            or "\n\n" in gap
+            or not is_abbreviation(text[starts[place - 1] : ends[place - 1]])
+        )
+    ]
+
+
+@lru_cache(maxsize=1 << 12)
+def is_abbreviation(word: str) -> bool:
+    """Whether a full stop after this word leaves the sentence open, as in Mt. Fuji, J. Doe or 16. Jahrhundert."""
+    if (len(word) == 1 and word != "I") or (word.isdigit() and len(word) == 2) or re.fullmatch(r"(\w\w?\.)+\w", word):
+        return True
+    is_listed = word.casefold() in _ABBREVIATIONS or word in _CAPITAL_ABBREVIATIONS
+    return is_listed or len([*SentenceBreaker(_encodable(f"{word}. Next"), _SENTENCE_RULES)]) == 1
+
+
+def with_stops(words: Words) -> list[str]:
+    """The words, with `STOP` between sentences."""
+    if not (starts := set(sentence_starts(words))):
+        return words.words
+    return [piece for place, word in enumerate(words.words) for piece in ((STOP, word) if place in starts else (word,))]
+
+
 def holds_phrase(text: str, phrase: str) -> bool:
     """Whether `text` has the words of `phrase` in a row."""
     # Without spaces, the same characters can be cut differently in another context.
     joint = "" if _UNSPACED.search(phrase) else " "
-    haystack, needle = (joint.join(["", *segment(part).words, ""]) for part in (text, phrase))
+    haystack, needle = (joint.join(["", *words, ""]) for words in (with_stops(segment(text)), segment(phrase).words))
     return needle in haystack
 
 
 def split_sentences(prose: str) -> Iterator[tuple[int, str]]:
     """Each sentence with its offset. A single line break is taken for wrapping, not for an end."""
     unwrapped = re.sub(r"(?<![\r\n])\r?\n(?![ \t]*\r?\n)", lambda found: " " * len(found[0]), _encodable(prose))
-    end = 0
+    start = end = 0
     for piece in SentenceBreaker(unwrapped, _SENTENCE_RULES):
-        start, end = end, end + len(piece)
+        end += len(piece)
+        last = _LAST_WORD.search(piece[-12:])
+        if end < len(prose) and last and last[1].casefold() in _TITLES:
+            continue
         if sentence := prose[start:end].strip():
             yield prose.index(sentence, start), sentence
+        start = end
 
 
 def _encodable(text: str) -> str:

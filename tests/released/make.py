@@ -3,6 +3,7 @@
 Run it with that release on PYTHONPATH: python tests/released/make.py NAME.tar.xz
 """
 
+import inspect
 import json
 import os
 import sys
@@ -21,6 +22,7 @@ CAPTIONS = [
     ("blue-0", "near a lake"),
     ("green-0", "a fire hydrant near a tree"),
 ]
+EVERYTHING = {"everything": True} if "everything" in inspect.signature(phraselens.pack).parameters else {}
 SENTENCES = ["A fire hydrant near a lake.", "One Big Mac"]
 
 
@@ -36,7 +38,7 @@ def fill(store, service):
         for title, model in (("network", SMALL_MODEL), ("own", ColourLabeler())):
             extractor = phraselens.Extractor(source, scorer="clip", model=model, store=store)
             answers[f"{name} {title}"] = [result.to_dict() for result in extractor.extract(SENTENCES, explain=True)]
-        phraselens.pack(f"{name}.pack", name, models=[], clip_models=[], store=store)
+        phraselens.pack(f"{name}.pack", name, models=[], clip_models=[], store=store, **EVERYTHING)
     Path("album").mkdir()
     (album := Path("album/refused.jpg")).write_bytes((street / "red-0.jpg").read_bytes() + b"\0")
     list(phraselens.label(album, model=PngOnly(), store=store))

@@ -23,7 +23,7 @@ from phraselens.cli import (
     score,
     terms,
 )
-from phraselens.cli.groups import with_groups
+from phraselens.cli.groups import StrictCommand, with_groups
 from phraselens.cli.process import Run, run_process
 from phraselens.defaults import VERSION
 
@@ -46,7 +46,7 @@ COMMANDS = (
     info.info,
 )
 for command in COMMANDS:
-    app.command()(with_groups(command))
+    app.command(cls=StrictCommand)(with_groups(command))
 
 
 def _print_version(wanted: bool) -> None:

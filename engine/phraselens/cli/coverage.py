@@ -39,6 +39,6 @@ def coverage(
         share = f"{found.with_pictures:,} of the {found.concepts:,} concepts ({found.share or 0:.0%})"
         say(f"{source} has pictures of {share}.")
     rows = [{"lacking": x.concept, "count": x.count} for x in found.lacking] if form == "table" else [summary]
-    out.write(rows, form, [*(given.files or ()), *pictures.traits.files])
+    out.write(rows, form, given.files or ())
     if found.problems:
         incomplete(f"{len(found.problems):,} were left out for a problem. The first: {found.problems[0]}.")

@@ -3,10 +3,12 @@
 import dataclasses
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from phraselens.cli.process import Run, run_command
 
@@ -18,6 +20,17 @@ _DEBUG = inspect.Parameter(
 )
 
 
+class StrictCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Click keeps the last of an option that is given twice."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if count > 1 and takes_one and not ctx.resilient_parsing:
+                ctx.fail(f"{option.opts[0]} takes one value, and was given {count} times.")
+        return super().parse_args(ctx, args)
+
+
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """The command, with each dataclass parameter replaced by that class's fields."""
     parameters = [*_flattened(command), _DEBUG]
@@ -25,6 +38,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(debug: bool, **values: Any) -> None:
         Run.debug |= debug
+        Run.stores = (values.get("store"), values.get("base_store"))
         run_command(lambda: _call(command, values))
 
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -18,6 +18,7 @@ def index(
     captions: Annotated[Path | None, Option(metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or COCO JSON.")] = None,
     text_column: Annotated[str | None, Option(metavar="NAME", help="The column that holds the captions.")] = None,
     encoding: o.Encoding = "utf-8",
+    folder_names: Annotated[bool, Option("--folder-names", help="Take each image's folder for its caption.")] = False,
     replace: Annotated[bool, Option("--replace", help="Take over a name that another path has.")] = False,
     offline: o.Offline = False,
     storage: o.Storage,
@@ -30,11 +31,14 @@ def index(
             captions=captions,
             text_column=text_column,
             encoding=encoding,
+            folder_names=folder_names,
             replace=replace,
             store=storage.opened,
             progress=progress.advance,
         )
     say(f"Indexed {report.images:,} images and {report.captions:,} captions ({report.layout}) as {name}.")
+    if report.unlisted:
+        say(f"Left out {report.unlisted:,} images that {captions} does not list.")
     if report.skipped:
         listed = "".join(f"\n  {reason}" for reason in report.skipped[:_SKIPS_LISTED])
-        incomplete(f"Left out {len(report.skipped):,} images:{listed}")
+        incomplete(f"Left out {len(report.skipped):,} images or files:{listed}")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _SOURCES = "sample, a name given to index, or a web source: bing, commons, searxng, google."
 _MODELS = "a timm name, torchvision:NAME or a folder (each also with +broad), clip:VOCABULARY or watson:PATH."
 _SCORERS = "fused (the default), paper, clip, npmi, or a file from fit."
+_FORMATS = ("jsonl", "csv", "tsv", "conll", "conllu", "html", "htm", "xml", "md", "tex", "yaml", "yml")
 Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, or - for standard input.")]
 SourceName = Annotated[str, Option("--source", metavar="NAME", help=f"Where images come from: {_SOURCES}")]
 OptionalSource = Annotated[str | None, Option("--source", metavar="NAME", help=f"Where images come from: {_SOURCES}")]
@@ -65,6 +66,14 @@ def model_inputs(*names: str | None) -> list[Path]:
     return [file for path in paths for file in (path.rglob("*.json") if path.is_dir() else [path])]
 
 
+def caption_files() -> list[str]:
+    """Those of every collection in this run's stores, which no output may replace."""
+    from phraselens.sources.collection.index_files import caption_tables
+    from phraselens.store.folder import store_folder
+
+    return [*caption_tables(*map(store_folder, Run.stores))]
+
+
 @dataclass
 class Storage:
     store: Annotated[
@@ -97,12 +106,14 @@ class Output:
         if self.output is None or str(self.output) == "-":
             return "table" if sys.stdout.isatty() and "table" in forms else forms[0]
         suffix = Path(self.output.name.lower().removesuffix(".gz")).suffix[1:]
+        if suffix in _FORMATS and suffix not in (*forms, "json"):
+            raise UsageError(f"Here -o cannot write .{suffix}. Use another name, or --format with {', '.join(forms)}.")
         return suffix if suffix in forms and (suffix != "json" or forms[0] != "jsonl") else forms[0]
 
     def open(self, inputs: Iterable[Path | str] = ()) -> AbstractContextManager["Destination"]:
         from phraselens.output.destination import open_destination
 
-        return open_destination(self.output, inputs)
+        return open_destination(self.output, [*inputs, *caption_files()])
 
     def write(self, rows: Iterable[Mapping[str, Any]], form: str, inputs: Iterable[Path | str] = ()) -> None:
         from phraselens.output.formats import write_rows

@@ -6,12 +6,18 @@ from typer import Argument, Option
 
 import phraselens
 from phraselens.cli import options as o
+from phraselens.cli.reporting import incomplete
 
 
 def pack(
     *,
     file: Annotated[Path, Argument(help="The pack to write.")],
     source: o.OptionalSource = None,
+    given: o.Input,
+    scorers: o.ScorerNames = None,
+    images: o.Images = None,
+    spans: o.Spans,
+    everything: Annotated[bool, Option("--all", help="Every stored search, of whatever text.")] = False,
     models: o.ModelNames = None,
     clip_models: Annotated[list[str] | None, Option("--clip-model", metavar="NAME", help="Repeatable.")] = None,
     text_models: Annotated[list[str] | None, Option("--text-model", metavar="NAME", help="Repeatable.")] = None,
@@ -22,6 +28,7 @@ def pack(
 ) -> None:
     """Write a source, its labels and the models to one file.
 
+    A web source needs -i, with the options of fetch, or --all.
     Unless models are named, it holds the default ones that a run on this store may need.
     """
     chosen: dict[str, Any] = {
@@ -33,7 +40,23 @@ def pack(
         chosen = dict.fromkeys(chosen, ())
     elif not any(chosen.values()):
         chosen = {} if source else {"models": ()}
-    _list(phraselens.pack(file, source, endpoint=endpoint, store=storage.opened, offline=offline, **chosen))
+    report = phraselens.pack(
+        file,
+        source,
+        sentences=given.sentences() if given.files else None,
+        scorers=[o.Scoring(images).scorer(name) for name in scorers or ["fused"]],
+        rules=spans.rules(),
+        everything=everything,
+        endpoint=endpoint,
+        store=storage.opened,
+        offline=offline,
+        **chosen,
+    )
+    _list(report)
+    if report.unfetched:
+        incomplete(
+            f"{report.unfetched:,} phrases of that text were never fetched. Run `phraselens fetch`, then pack again."
+        )
 
 
 def unpack(

@@ -2,13 +2,17 @@
 
 import errno
 import gc
+import io
 import logging
 import os
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
+
+from phraselens.errors import FAILURES, MISTAKES, ReaderGone
 
 INCOMPLETE = 3
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
@@ -19,13 +23,28 @@ class Run:
 
     debug = False
     cleanup = ExitStack()
+    stores: tuple[Path | None, ...] = ()
 
 
 class _Signalled(BaseException):
     pass
 
 
+class _Messages(io.FileIO):
+    """Standard error. A job goes on when nothing reads its messages."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data) or 0
+        except OSError:
+            return len(data)
+
+
 def run_process(command_line: Callable[[], object]) -> None:
+    encoding = sys.stderr.encoding if sys.stderr else None
+    if not sys.stderr:  # or the next file to be opened would take its number
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    sys.stderr = io.TextIOWrapper(_Messages(2, "w", closefd=False), encoding, "backslashreplace", write_through=True)
     try:
         with Run.cleanup:
             command_line()
@@ -53,7 +72,7 @@ def run_command(command: Callable[[], object]) -> None:
     tune_process()
     try:
         command()
-    except BrokenPipeError:  # the reader has all that it wants
+    except ReaderGone:
         Run.cleanup.close()
         os._exit(0)
 
@@ -75,8 +94,6 @@ def _stop(number: int, _: object) -> NoReturn:
 
 
 def _explain(error: Exception) -> tuple[int, str]:
-    from phraselens.errors import FAILURES, MISTAKES
-
     if isinstance(error, FAILURES):
         return 2 if isinstance(error, MISTAKES) else 1, str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

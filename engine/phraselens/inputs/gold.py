@@ -98,7 +98,9 @@ def _cuts_a_word(text: str, spans: Sequence[Offsets]) -> bool:
 def _from_conll(path: Path, lines: Iterator[Line]) -> Iterator[Gold]:
     malformed, total = [], 0
     for number, block in enumerate(conll.read_blocks(lines), 1):
-        tags = [row[-1] if len(row) > 1 else "" for row in block.rows]
+        tags = [token.tag for token in block.tokens]
+        if broken := next((line for line in block.lines if line.problem), None):
+            raise input_error(path, broken.number, str(broken.problem))
         total += len(tags)
         malformed += [(line.number, tag) for line, tag in zip(block.lines, tags, strict=True) if not conll.is_tag(tag)]
         if other_scheme := next(

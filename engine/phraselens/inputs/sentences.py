@@ -1,9 +1,10 @@
 """Sentences from text, JSON Lines, CSV, TSV, Parquet and CoNLL files."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, groupby, pairwise
 from pathlib import Path
 
 from phraselens import text
@@ -12,10 +13,15 @@ from phraselens.inputs import conll, tables
 from phraselens.inputs.lines import STDIN, Line, read_lines, suffix_of
 from phraselens.inputs.tables import Row, column_key
 from phraselens.records import Sentence, StrPath
+from phraselens_models.streams import batched
 
 FORMS = ("text", "jsonl", "csv", "tsv", "parquet", "conll")
 TEXT_COLUMNS = ("text", "sentence", "caption")
-_FORM_BY_SUFFIX = tables.FORMATS | {".json": "jsonl"} | dict.fromkeys((".conll", ".iob", ".iob2", ".bio"), "conll")
+_FORM_BY_SUFFIX = (
+    tables.FORMATS | {".json": "jsonl"} | dict.fromkeys((".conll", ".conllu", ".iob", ".iob2", ".bio"), "conll")
+)
+_SENTENCE_END = re.compile(r"""[.!?…:。！？।]["'”’)\]»]*$""")
+_LEAST_WIDTH = 20
 
 
 def read_sentences(
@@ -96,19 +102,32 @@ def _require_columns(path: Path, row: Row, *choices: Sequence[str]) -> None:
 
 
 def _paragraphs(lines: Iterable[Line]) -> Iterator[Line]:
-    """Join the lines of wrapped prose: those that the next line carries on in lower case."""
-    held: list[Line] = []
-    for line in chain(lines, [Line(0, "")]):
-        goes_on = held and held[-1].text.strip() and line.text.lstrip()[:1].islower() and len(held) < 1000
-        if held and (not goes_on or line.problem or held[0].problem):
-            yield held[0]._replace(text="\n".join(part.text for part in held))
-            held = []
-        held.append(line)
+    """Join the lines of wrapped prose."""
+    for is_text, run in groupby(lines, lambda line: bool(line.text.strip()) and not line.problem):
+        for block in batched(run, 1000 if is_text else 1):
+            ends = [place for place, carries_on in enumerate(_carries_on(block), 1) if not carries_on]
+            for first, stop in pairwise([0, *ends, len(block)]):
+                yield block[first]._replace(text="\n".join(line.text for line in block[first:stop]))
+
+
+def _carries_on(block: list[Line]) -> Iterator[bool]:
+    """Whether each line but the last is carried on: in lower case, or since the next word had no room on it."""
+    texts = [line.text.strip() for line in block]
+    width = max(map(len, texts))
+    is_prose = width >= _LEAST_WIDTH and _SENTENCE_END.search(texts[-1])  # unlike a list of titles
+    for line, following in pairwise(texts):
+        is_full = is_prose and len(line) + 1 + len(following.split()[0]) > 0.85 * width
+        is_open = not _SENTENCE_END.search(line) or text.is_abbreviation(line.split()[-1].removesuffix("."))
+        yield following[0].islower() or bool(is_full and is_open)
 
 
 def block_sentence(block: conll.Block, number: int) -> Sentence:
     problem = next((f"line {line.number}: {line.problem}" for line in block.lines if line.problem), None)
-    return replace(Sentence.from_tokens(block.tokens, number), problem=problem)
+    content, offsets = "", []
+    for token in block.tokens:
+        offsets.append((len(content), len(content) + len(token.text)))
+        content += token.text + " " * token.has_space_after
+    return Sentence(content.removesuffix(" "), block.id or number, offsets, problem=problem)
 
 
 def row_sentence(row: Row, wanted: Sequence[str] = TEXT_COLUMNS, id_column: str | None = None) -> Sentence:

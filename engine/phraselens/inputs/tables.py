@@ -7,6 +7,7 @@ import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ FORMATS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".jsonl": "jsonl", ".ndj
 JSON_ARRAY = re.compile(r"\s*\[\s*(\{|$)")
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
-_HEADER_WITHIN = 100
+_HEADER_WITHIN, _TITLE_LINES = 100, 3
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
@@ -97,24 +98,42 @@ def _repeats_header(cells: list[str], names: list[str]) -> bool:
 
 
 def _find_header(path: Path, lines: Iterator[Line], wanted: Sequence[str]) -> tuple[str, list[str]]:
-    for number, text, problem in lines:
-        if problem:
-            raise input_error(path, number, problem)
-        if number > _HEADER_WITHIN:
+    above: list[Line] = []
+    for line in lines:
+        if line.problem:
+            raise input_error(path, line.number, line.problem)
+        if line.number > _HEADER_WITHIN:
             break
-        if not any(column_key(cell.strip(' "')) in wanted for cell in [text, *re.split(f"[{_SEPARATORS}]", text)]):
-            continue
-        has_columns = column_key(text.strip(' "')) not in wanted
-        try:
-            separator = csv.Sniffer().sniff(text[:4096], _SEPARATORS).delimiter if has_columns else _NO_SEPARATOR
-            names = [*map(column_key, next(csv.reader([text], delimiter=separator, skipinitialspace=True)))]
-        except csv.Error:
-            continue
-        if repeated := [name for name in wanted if names.count(name) > 1]:
-            raise input_error(path, number, f"two columns are called {repeated[0]!r}. Rename one")
-        if any(name in wanted for name in names):
+        readings = {separator: _names(line.text, separator) for separator in (_NO_SEPARATOR, *_SEPARATORS)}
+        if fitting := [separator for separator, names in readings.items() if any(name in wanted for name in names)]:
+            separator = max(fitting, key=lambda separator: len(readings[separator]))
+            names = readings[separator]
+            if repeated := [name for name in wanted if names.count(name) > 1]:
+                raise input_error(path, line.number, f"two columns are called {repeated[0]!r}. Rename one")
+            if header := _header_among(above, separator, names):
+                cause = f"this looks like the header, and no column is called {wanted[0]!r}"
+                raise input_error(path, header.number, f"{cause}. Name one with --text-column, or rename it")
             return separator, names
+        above.append(line)
     raise UsageError(f"{path}: no header row names a column {' or '.join(map(repr, wanted))}. Add or rename it.")
+
+
+def _names(text: str, separator: str) -> list[str]:
+    return [*map(column_key, next(csv.reader([text[:100_000]], delimiter=separator, skipinitialspace=True), []))]
+
+
+def _header_among(above: list[Line], separator: str, names: list[str]) -> Line | None:
+    """A line above that is more like the header than a title, so that `names` are only a row of data."""
+    adjacent = list(takewhile(lambda line: line.text.strip(f" {separator}"), reversed(above)))
+    if len(names) == 1:
+        return adjacent[-1] if len(adjacent) > _TITLE_LINES else None
+    has_number = any(name and not any(map(str.isalpha, name)) for name in names)
+    for line in above:
+        cells = _names(line.text, separator)
+        filled = len(cells) - cells.count("")
+        if len(cells) == len(names) and filled > 1 and (has_number or (line in adjacent and filled >= len(names) - 1)):
+            return line
+    return None
 
 
 def _records(lines: Iterator[Line], separator: str) -> Iterator[tuple[int, list[str], str | None]]:

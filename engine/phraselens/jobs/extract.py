@@ -8,6 +8,7 @@ from phraselens.output.formats import write_results
 from phraselens.pipeline.extractor import Extractor
 from phraselens.pipeline.spans import numbered
 from phraselens.records import Result, Sentence, StrPath
+from phraselens.sources.collection.index_files import caption_tables
 
 
 def extract(
@@ -32,4 +33,10 @@ def extract(
     part = Shard(shard, [top, min_score, explain, method, parts]) if shard else None
     chosen = part.select(numbered(sentences)) if part else sentences
     results = extractor.stream(chosen, top=top, min_score=min_score, explain=explain)
-    return Job(results, write_results, inferences, [*inputs, *source.files, *extractor.labels.model.files], shard=part)
+    return Job(
+        results,
+        write_results,
+        inferences,
+        [*inputs, *caption_tables(*extractor.store.folders), *extractor.labels.model.files],
+        shard=part,
+    )

@@ -49,10 +49,10 @@ def fetch(
     progress: Callable[[int], object] = lambda count: None,
 ) -> FetchReport:
     """Put in the store all that these scorers will need for these sentences."""
-    wants, search, sent_before = _wants(scorers, source, text_model), source.start(), source.queries_sent
+    wants, search, sent_before = wants_of(scorers, source, text_model), source.start(), source.queries_sent
     searchers = {want.needs.images: Searcher(search, want.needs.images) for want in wants}
     counts, reasons = Counter[str](), Counter[str]()
-    for chunk in _chunks(sentences, rules, shard):
+    for chunk in web_chunks(sentences, rules, shard):
         incomplete, errors, answers = dict[int, str](), dict[int, str](), dict[str, Found | Failure]()
         for want in wants:
             found = retrieve(chunk, want.shortlist(chunk), searchers[want.needs.images].ask, want.needs, remote=True)
@@ -79,8 +79,8 @@ def plan_fetch(
     shard: str | None = None,
 ) -> FetchPlan:
     """What `fetch` would send. Nothing is sent."""
-    wants, fewest, most = _wants(scorers, source, text_model), _Guess(source, NOT_FOUND), _Guess(source, Found((), 1))
-    for chunk, want in ((chunk, want) for chunk in _chunks(sentences, rules, shard) for want in wants):
+    wants, fewest, most = wants_of(scorers, source, text_model), _Guess(source, NOT_FOUND), _Guess(source, Found((), 1))
+    for chunk, want in ((chunk, want) for chunk in web_chunks(sentences, rules, shard) for want in wants):
         shortlist = want.shortlist(chunk)
         for guess in (fewest, most):
             retrieve(chunk, shortlist, partial(guess.ask, depth=want.needs.images), want.needs, remote=True)
@@ -104,20 +104,20 @@ class _Guess:
         return {query: Found(matches=stored[query].matches) if query in stored else self.answer for query in queries}
 
 
-def _chunks(sentences: Iterable[Sentence | str], rules: SpanRules | None, shard: str | None) -> Iterator[Chunk]:
+def web_chunks(sentences: Iterable[Sentence | str], rules: SpanRules | None, shard: str | None) -> Iterator[Chunk]:
     chosen = Shard(shard).select(numbered(sentences)) if shard else sentences
     return (cut(batch, rules or SpanRules()) for batch in chunks_of(chosen, WEB_CHUNK))
 
 
-class _Want(NamedTuple):
+class Want(NamedTuple):
     needs: Needs
     shortlist: Callable[[Chunk], Shortlist | None]
 
 
-def _wants(scorers: Sequence[Scorer | str], source: WebSource, text_model: str) -> list[_Want]:
+def wants_of(scorers: Sequence[Scorer | str], source: WebSource, text_model: str) -> list[Want]:
     """The deepest goes first, since its searches then serve the others."""
     if not isinstance(source, WebSource):
         raise UsageError("Only a web source has anything to fetch. `pack` carries a local collection as it is.")
     models = Workspace(source.store, offline=source.offline).text_models(text_model)
     deepest_first = sorted((open_scorer(scorer).needs for scorer in scorers), key=lambda needs: -needs.images)
-    return [_Want(needs, shortlisting(needs, models, None)) for needs in deepest_first]
+    return [Want(needs, shortlisting(needs, models, None)) for needs in deepest_first]

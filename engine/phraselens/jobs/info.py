@@ -10,7 +10,7 @@ from phraselens.store.database import FORMAT_VERSION
 
 def info(store: Store | StrPath | None = None) -> dict[str, Any]:
     """Devices, models, sources and the store's size."""
-    from phraselens_models.backends.devices import available_devices, best_precision
+    from phraselens_models.backends.devices import available_devices, best_precision, unusable_devices
 
     store = Store.of(store)
     tables = ("labels", "embeddings", "searches", "downloads")
@@ -18,6 +18,7 @@ def info(store: Store | StrPath | None = None) -> dict[str, Any]:
     return {
         "version": VERSION,
         "devices": {name: f"{kind}, {best_precision(name)}" for name, kind in available_devices().items()},
+        "unusable_devices": unusable_devices(),
         "models": {
             "default": MODEL,
             "default_clip": CLIP_MODEL,

@@ -13,6 +13,7 @@ from phraselens.output.formats import write_labelled
 from phraselens.pipeline.inference import Inference
 from phraselens.records import Labelled, StrPath
 from phraselens.sources import files
+from phraselens.sources.collection.index_files import caption_tables
 from phraselens.sources.collection.search import Collection
 from phraselens.store import Store
 from phraselens.store.outcomes import EmbeddingTable, LabelTable
@@ -63,13 +64,14 @@ def label(
                 yield from _label_chunk(chunk, identities, store, *inferences)
 
     total = part.share_of(images.total) if part else images.total
-    return Job(labelled(), write_labelled, inferences, [*images.inputs, *labels.model.files], total, part)
+    inputs = [*images.inputs, *labels.model.files, *caption_tables(*store.folders)]
+    return Job(labelled(), write_labelled, inferences, inputs, total, part)
 
 
 def _list_images(paths: Sequence[StrPath], name: str | None, store: Store) -> _Images:
     if name:
         if isinstance(source := open_source(name, store), Collection):
-            return _Images(source.images, source.about["images"], source.identify, source.traits.files)
+            return _Images(source.images, source.about["images"], source.identify, ())
         paths = [store.image_path(image) for image in sorted(source.images())]
     locations = files.find_images(paths)
     return _Images(locations, len(locations), partial(files.identify, store=store), ["-", *paths])

@@ -16,6 +16,8 @@ from phraselens.scoring.rounding import rounded
 from phraselens_models.catalog import tables
 from phraselens_models.streams import batched
 
+_ADDED = ("score", "x1", "x2", "x3", "penalty", "status", "reason")
+
 
 def score(
     label_lists: Sequence[Sequence[str | None]],
@@ -54,4 +56,6 @@ def score_file(path: StrPath, *, encoding: str = "utf-8", images: int = 5, **opt
         usable = [row.fields["labels"] for row, reason in zip(rows, problems, strict=True) if not reason]
         scores = iter(score(usable, images=images, **options))
         for row, reason in zip(rows, problems, strict=True):
-            yield row.fields | ({"status": "error", "reason": f"line {row.line}: {reason}"} if reason else next(scores))
+            is_stale = row.fields.get("status") == "error" or reason  # what an earlier run added no longer holds
+            fields = {name: value for name, value in row.fields.items() if not (is_stale and name in _ADDED)}
+            yield fields | ({"status": "error", "reason": f"line {row.line}: {reason}"} if reason else next(scores))

@@ -1,21 +1,24 @@
 """Where output goes: standard output, or a file that appears only when it is whole."""
 
-import glob
 import gzip
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from phraselens.errors import UsageError
+from phraselens.errors import ReaderGone, UsageError
 from phraselens.output.terminal import clear_progress, printable
 from phraselens.records import StrPath
+from phraselens.sources.collection.layouts import METADATA
+from phraselens.sources.files import is_image_name, walk
 from phraselens_models.files import whole_file
 from phraselens_models.images.decoding import IMAGE_SUFFIXES
 
-_NEVER_WRITTEN = (*IMAGE_SUFFIXES, ".tar", ".parquet", ".sqlite", ".safetensors")
+_DOCUMENTS = (".xlsx", ".xlsm", ".xls", ".ods", ".docx", ".doc", ".odt", ".pdf", ".zip", ".npy", ".pkl", ".db", ".pack")
+_NEVER_WRITTEN = (*IMAGE_SUFFIXES, ".tar", ".parquet", ".sqlite", ".safetensors", *_DOCUMENTS)
 
 
 class Destination:
@@ -44,14 +47,16 @@ def open_destination(path: Path | None, inputs: Iterable[StrPath] = ()) -> Itera
         elif path.exists() and not (path.is_file() or path.is_dir()):  # a pipe or a device
             file = stack.enter_context(path.open("wb"))
         else:
-            target = _checked(path, inputs)
-            for leftover in target.parent.glob(f".{glob.escape(target.name)}.????????.partial"):  # of a killed run
-                leftover.unlink(missing_ok=True)
-            file = stack.enter_context(whole_file(target))
+            file = stack.enter_context(whole_file(_checked(path, inputs)))
             if path.suffix.lower() == ".gz":
                 file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
-        yield Destination(file)
-        file.flush()
+        try:
+            yield Destination(file)
+            file.flush()
+        except BrokenPipeError as error:
+            if path is not None and str(path) not in ("-", "/dev/stdout") and not path.is_fifo():
+                raise
+            raise ReaderGone from error
 
 
 def _checked(path: Path, inputs: Iterable[StrPath]) -> Path:
@@ -59,11 +64,24 @@ def _checked(path: Path, inputs: Iterable[StrPath]) -> Path:
     if target.is_dir() or not target.parent.is_dir():
         raise UsageError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
     if path.name.lower().endswith(_NEVER_WRITTEN):
-        raise UsageError(f"-o writes text, not {path.suffix} files. Choose another name.")
+        raise UsageError(f"-o writes text, not {path.suffix} files. Choose another name, such as one with .csv.")
+    if _holds_captions(target):
+        raise UsageError(f"-o {path} would be, or replace, the captions of the images there. Choose another name.")
     if target.exists():
         status = target.stat()
         for source in inputs:
             with suppress(OSError):
                 if os.path.samestat(status, os.fstat(0) if str(source) == "-" else Path(source).stat()):
-                    raise UsageError(f"-o {path} would replace an input. Choose another name.")
+                    raise UsageError(
+                        f"-o {path} would replace an input, or the captions of a collection. Choose another name."
+                    )
     return target
+
+
+def _holds_captions(path: Path) -> bool:
+    if path.suffix.lower() == ".txt":
+        beside = (
+            Path(f"{path.with_suffix('')}{case(end)}") for end in ("", *IMAGE_SUFFIXES) for case in (str, str.upper)
+        )
+        return any(is_image_name(image.name) and image.is_file() for image in beside)
+    return path.name.lower() in METADATA and any(map(is_image_name, islice(walk(str(path.parent)), 1000)))

@@ -13,6 +13,7 @@ import jinja2
 from phraselens.contracts import ImageRef, ImageSource, Location
 from phraselens.evaluation.comparison import LabelComparison, RunComparison
 from phraselens.evaluation.judging import Evaluation
+from phraselens.output.destination import open_destination
 from phraselens.output.formats import as_json, cell_text
 from phraselens.output.gallery import Gallery
 from phraselens.pipeline.extractor import Extractor
@@ -30,7 +31,8 @@ class Page:
     missing_images: int
 
     def save(self, path: StrPath) -> None:
-        Path(path).write_text(self.html, encoding="utf-8")
+        with open_destination(Path(path)) as destination:
+            destination.write(self.html)
 
 
 def results_page(results: Iterable[Result], source: ImageSource, noisy: frozenset[str]) -> Page:
@@ -103,6 +105,7 @@ def _card(results: Mapping[str, Result], gallery: Gallery, noisy: Mapping[str, f
     others = [span for span in first.spans or () if (span.start, span.end) not in chosen][:_RUNNERS_UP]
     return {
         "id": first.id,
+        "key": hashlib.sha256(as_json(first.text)).hexdigest()[:24],  # the browser keeps marks by this, not by the text
         "pieces": [[text, concept is not None] for text, concept in first.pieces()],
         "note": "" if first.status == "ok" else ": ".join(filter(None, [first.status, first.reason])),
         "score": first.concepts[0].score if first.concepts else 0,
@@ -120,9 +123,8 @@ def _page(
 ) -> Page:
     assets = files(__package__) / "page"
     template, style, script = ((assets / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js"))
-    key = hashlib.sha256(as_json(cards)).hexdigest()[:16]
     pictures = gallery.entries()
-    data = as_json({"cards": cards, "pictures": pictures, "markable": markable, "key": key})
+    data = as_json({"cards": cards, "pictures": pictures, "markable": markable})
     html = jinja2.Template(template, autoescape=True).render(
         title=title,
         summary=[{name.replace("_", " "): cell_text(value) for name, value in row.items()} for row in summary],

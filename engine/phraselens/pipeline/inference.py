@@ -18,6 +18,7 @@ from phraselens_models.streams import batched, map_ahead
 log = logging.getLogger("phraselens")
 T = TypeVar("T")
 _SAVE_EVERY_SECONDS = 1.0
+_NOT_FINITE = Failure("the model gave a number that is not finite")
 
 
 class Inference(Generic[T]):
@@ -69,8 +70,8 @@ class Inference(Generic[T]):
                 self._reused_keys.add(key)
                 names = [name for name in names if name not in found]
         for name, verdict in self._table.undecodable(self._decoder(), names).items():
-            # Stores of format 1 have other models' refusals among the decoder's.
-            if not self.model.shares_decoder or verdict.reason.startswith(decoding.VERDICTS):
+            # Stores of format 1 have other refusals among the decoder's.
+            if not self.model.shares_decoder or decoding.is_own_verdict(verdict):
                 known[name] = verdict
         return known
 
@@ -99,7 +100,7 @@ class Inference(Generic[T]):
                     raise UsageError(f"The model {self.model.name} gave more results than it was given pictures.")
                 name = waiting.popleft()
                 if not isinstance(outcome, Undecodable | Failure):
-                    outcome = self._table.as_stored(outcome)
+                    outcome = self._table.as_stored(outcome) if self._table.is_finite(outcome) else _NOT_FINITE
                 if not isinstance(outcome, Failure):
                     unsaved[name] = outcome
                 self.computed += 1

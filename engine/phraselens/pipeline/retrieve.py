@@ -78,7 +78,11 @@ def _grow(
             if len(found) < len(own) and not chunk.rules.exhaustive:
                 alive[number] = [first for first in alive[number] if first in found or first not in own]
         spans.length.extend([length] * (len(spans.first) - len(spans.length)))
-        longer = {number: _one_word_longer(firsts) for number, firsts in alive.items() if number not in errors}
+        longer = {
+            number: chunk.within_sentence(number, _one_word_longer(firsts), length + 1)
+            for number, firsts in alive.items()
+            if number not in errors
+        }
         if not (alive := {number: firsts for number, firsts in longer.items() if firsts}):
             break
     return spans.where([number not in errors for number in spans.sentence]), answers, errors

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from phraselens.contracts import Needs, PhraseCounts, Shortlist, TextModels
 from phraselens.errors import UsageError
 from phraselens.records import Sentence
-from phraselens.text import Words, segment, stands_alone
+from phraselens.text import Words, segment, sentence_starts, stands_alone
 
 MAX_CHARACTERS = 100_000
 WEB_MAX_WORDS, SHORTLIST_MAX_WORDS = 6, 20
@@ -55,9 +55,16 @@ class Chunk:
     errors: dict[int, str]
     rules: SpanRules
     token_edges: dict[int, tuple[set[int], set[int]]]
+    stops: dict[int, list[int]] = field(default_factory=dict)  # where a text goes on to a further sentence
+
+    def within_sentence(self, sentence: int, firsts: Sequence[int], length: int) -> Sequence[int]:
+        if not (stops := self.stops.get(sentence)):
+            return firsts
+        return [first for first in firsts if bisect_right(stops, first) == bisect_right(stops, first + length - 1)]
 
     def allowed(self, sentence: int, firsts: Sequence[int], length: int) -> Sequence[int]:
         """Those of these first words from which a run of `length` words is a span."""
+        firsts = self.within_sentence(sentence, firsts, length)
         if length < self.rules.min_words:
             words = self.words[sentence]
             if self.rules.min_words != 2 or words.text.isascii():
@@ -72,8 +79,10 @@ class Chunk:
         """`allowed` for all the words of the chunk (rows) and every length that a shortlist may have (columns)."""
         counts = [len(words.words) for words in self.words]
         lengths = np.arange(1, min(self.rules.longest(remote=True), SHORTLIST_MAX_WORDS) + 1)
-        stops = np.cumsum(counts)
-        words_left = np.repeat(stops, counts) - np.arange(sum(counts))
+        stops, places = np.cumsum(counts), np.arange(sum(counts))
+        inner = [stops[number] - counts[number] + place for number, own in self.stops.items() for place in own]
+        ends = np.sort([*stops, *inner])
+        words_left = ends[np.searchsorted(ends, places, side="right")] - places
         grid = (lengths <= words_left[:, None]) & (lengths >= self.rules.min_words)
         for number, words in enumerate(self.words):
             if number in self.token_edges or not words.text.isascii():
@@ -119,7 +128,8 @@ def cut(sentences: Sequence[Sentence], rules: SpanRules) -> Chunk:
         for number, sentence in enumerate(sentences)
         if sentence.tokens is not None
     }
-    return Chunk(sentences, words, errors, rules, edges)
+    stops = {number: starts for number, own in enumerate(words) if (starts := sentence_starts(own))}
+    return Chunk(sentences, words, errors, rules, edges, stops)
 
 
 def shortlisting(needs: Needs, models: TextModels, counts: PhraseCounts | None) -> Callable[[Chunk], Shortlist | None]:

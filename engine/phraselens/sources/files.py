@@ -72,6 +72,11 @@ def identify(locations: Sequence[Location], store: Store, source: str = "") -> l
         for batch in batched(unknown, 2048):
             parts = pool.map(lambda part: [*map(_hash, part)], batched(map(by_place.__getitem__, batch), 32))
             known.update(zip(batch, chain.from_iterable(parts), strict=True))
+            # A file with another time than at indexing may only have been copied. Its bytes tell, if they are known.
+            touched = [place for place in batch if not stamps[place].startswith(by_place[place].version)]
+            for place, (stamp, before) in store.last_digests(touched).items():
+                if before != known[place] and stamp.split(":")[0] == stamps[place].split(":")[0]:
+                    known[place] = _changed(by_place[place].path)
             store.remember_digests(
                 (place, stamps[place], sha) for place in batch if isinstance(sha := known[place], str)
             )
@@ -108,9 +113,13 @@ def _stamp(path: str, version: str) -> _Hashed:
         return _unreadable(path, error, bool(version))
     if not stat.S_ISREG(status.st_mode):
         return Failure(f"{path} is not a regular file")
-    if version and version != version_of(status):
-        return Failure(f"{path} has changed since it was indexed; run `phraselens index` again")
+    if version and not version.startswith(f"{status.st_size}:"):
+        return _changed(path)
     return stamp_of(status)
+
+
+def _changed(path: str) -> Failure:
+    return Failure(f"{path} has changed since it was indexed; run `phraselens index` again")
 
 
 def _unreadable(path: str, error: Exception, indexed: bool) -> Failure:

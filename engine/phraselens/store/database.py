@@ -28,9 +28,19 @@ _FORMAT_1 = (
     "CREATE INDEX downloads_by_image ON downloads (image)",
     "CREATE TABLE collections (name TEXT PRIMARY KEY, folder TEXT)",
 )
-# Entry N takes a store from format N to the next. A store that cannot be written gets a view in its place.
-_MIGRATIONS = (_FORMAT_1, ("ALTER TABLE labels ADD COLUMN tied TEXT",))
-_VIEWS = {1: "CREATE TEMP VIEW labels AS SELECT *, NULL AS tied FROM main.labels"}
+_FORMAT_2 = (
+    "ALTER TABLE labels ADD COLUMN tied TEXT",
+    "ALTER TABLE searches ADD COLUMN refusals_checked INTEGER DEFAULT 0",
+    "CREATE TABLE failed_downloads (url TEXT PRIMARY KEY, failed_at REAL) WITHOUT ROWID",
+)
+# Entry N takes a store from format N to the next. A store that cannot be written gets views instead.
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+_VIEWS = {
+    1: (
+        "CREATE TEMP VIEW labels AS SELECT *, NULL AS tied FROM main.labels",
+        "CREATE TEMP VIEW searches AS SELECT *, 0 AS refusals_checked FROM main.searches",
+    )
+}
 
 
 class Database:
@@ -64,7 +74,7 @@ class Database:
         self.rows("PRAGMA synchronous = NORMAL")
 
     def view_as_current(self) -> None:
-        if view := _VIEWS.get(self.version()):
+        for view in _VIEWS.get(self.version(), ()):
             self.rows(view)
 
     def _switch_to_wal(self) -> None:

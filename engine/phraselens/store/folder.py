@@ -18,8 +18,8 @@ from phraselens_models.files import sha256_of, whole_file
 from phraselens_models.streams import batched
 
 _NEWER_SEARCH_WINS = """DO UPDATE SET depth = excluded.depth, exhausted = excluded.exhausted,
-    matches = excluded.matches, fetched_at = excluded.fetched_at, hits = excluded.hits
-    WHERE excluded.fetched_at > searches.fetched_at"""
+    matches = excluded.matches, fetched_at = excluded.fetched_at, hits = excluded.hits,
+    refusals_checked = excluded.refusals_checked WHERE excluded.fetched_at > searches.fetched_at"""
 
 
 def is_sha256(text: str) -> bool:
@@ -31,12 +31,16 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def store_folder(path: StrPath | None) -> Path:
+    chosen = path or os.environ.get("PHRASELENS_STORE") or platformdirs.user_data_path("phraselens", False)
+    return Path(chosen).expanduser().absolute()
+
+
 class Store:
     """`path` defaults to `$PHRASELENS_STORE`, else the user's data folder. `base` is read but never written."""
 
     def __init__(self, path: StrPath | None = None, base: StrPath | None = None) -> None:
-        chosen = path or os.environ.get("PHRASELENS_STORE") or platformdirs.user_data_path("phraselens", False)
-        self.path = Path(chosen).expanduser().absolute()
+        self.path = store_folder(path)
         self.layers: list[Database] = [_open_frozen(Path(base).expanduser().absolute(), self.path)] if base else []
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -70,12 +74,12 @@ class Store:
         """A whole table, of this store and then of the base store."""
         return (row for layer in self.layers for row in layer.scan(f"SELECT * FROM {table}"))
 
-    def add_rows(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
-        """What is there stays, except that the newer search wins."""
+    def add_rows(self, table: str, rows: Iterable[Sequence[Any]], replace: bool = False) -> None:
+        """Without `replace`, what is there stays, except that the newer search wins."""
         conflict = _NEWER_SEARCH_WINS if table == "searches" else "DO NOTHING"
         for batch in batched(rows, 10_000):
-            marks = ", ".join("?" * len(batch[0]))
-            self.database.write(f"INSERT INTO {table} VALUES ({marks}) ON CONFLICT {conflict}", batch)
+            into = f"INTO {table} VALUES ({', '.join('?' * len(batch[0]))})"
+            self.database.write(f"REPLACE {into}" if replace else f"INSERT {into} ON CONFLICT {conflict}", batch)
 
     def count(self, table: str) -> int:
         return self.database.rows(f"SELECT count(*) FROM {table}")[0][0]
@@ -92,6 +96,11 @@ class Store:
         """The SHA-256 of each place whose stamp is the one that it had when it was hashed."""
         rows = self.rows_among("SELECT place, stamp, sha256 FROM digests WHERE place IN", (), list(stamps))
         return {place: sha256.hex() for place, stamp, sha256 in rows if stamps[place] == stamp}
+
+    def last_digests(self, places: Sequence[bytes]) -> dict[bytes, tuple[str, str]]:
+        """The stamp and the SHA-256 that each place had when it was last hashed."""
+        rows = self.rows_among("SELECT place, stamp, sha256 FROM digests WHERE place IN", (), places)
+        return {place: (stamp, sha256.hex()) for place, stamp, sha256 in rows}
 
     def remember_digests(self, digests: Iterable[tuple[bytes, str, str]]) -> None:
         rows = [(place, stamp, bytes.fromhex(sha256)) for place, stamp, sha256 in digests]
@@ -125,7 +134,7 @@ class Store:
         if not path.exists() or path.read_bytes() != data:
             path = self.path / "images" / sha256[:2] / sha256
             path.parent.mkdir(parents=True, exist_ok=True)
-            with whole_file(path) as file:
+            with whole_file(path, sweep=False) as file:
                 file.write(data)
         return sha256
 

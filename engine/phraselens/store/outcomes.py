@@ -1,6 +1,7 @@
 """The tables of what models said about images."""
 
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
@@ -25,6 +26,9 @@ class OutcomeTable(ABC, Generic[T]):
     @abstractmethod
     def unpack(self, *columns: Any) -> T: ...
 
+    @abstractmethod
+    def is_finite(self, outcome: T) -> bool: ...
+
     def as_stored(self, outcome: T) -> T:
         """The outcome as a later run will read it, so that first and later runs agree."""
         return outcome
@@ -32,7 +36,8 @@ class OutcomeTable(ABC, Generic[T]):
     def get(self, model: str, images: Sequence[str]) -> dict[str, T]:
         query = f"SELECT * FROM {self.name} WHERE model = ? AND image IN"
         rows = self.store.rows_among(query, [model], list(map(bytes.fromhex, images)))
-        return {image.hex(): self.unpack(*columns) for _, image, *columns in rows}
+        outcomes = ((image.hex(), self.unpack(*columns)) for _, image, *columns in rows)
+        return {image: outcome for image, outcome in outcomes if self.is_finite(outcome)}  # format 1 kept NaN
 
     def undecodable(self, decoder: int | str, images: Sequence[str]) -> dict[str, Undecodable]:
         query = "SELECT image, reason FROM undecodable WHERE decoder = ? AND image IN"
@@ -46,8 +51,8 @@ class OutcomeTable(ABC, Generic[T]):
                 bad.append((decoder, bytes.fromhex(image), outcome.reason))
             else:
                 good.append((model, bytes.fromhex(image), *self.pack(outcome)))
-        self.store.add_rows(self.name, good)
-        self.store.database.write("INSERT OR REPLACE INTO undecodable VALUES (?, ?, ?)", bad)
+        self.store.add_rows(self.name, good, replace=True)
+        self.store.add_rows("undecodable", bad, replace=True)
 
 
 class LabelTable(OutcomeTable[Label | None]):
@@ -62,6 +67,9 @@ class LabelTable(OutcomeTable[Label | None]):
         name, class_id, confidence, tied = columns
         return None if name is None else Label(name, class_id, confidence, tuple(json.loads(tied)) if tied else ())
 
+    def is_finite(self, outcome: Label | None) -> bool:
+        return outcome is None or (outcome.confidence is not None and math.isfinite(outcome.confidence))  # NaN is NULL
+
 
 class EmbeddingTable(OutcomeTable[np.ndarray]):
     name = "embeddings"
@@ -74,3 +82,6 @@ class EmbeddingTable(OutcomeTable[np.ndarray]):
 
     def as_stored(self, outcome: np.ndarray) -> np.ndarray:
         return (outcome / (np.linalg.norm(outcome) or 1)).astype("<f2")
+
+    def is_finite(self, outcome: np.ndarray) -> bool:
+        return bool(np.isfinite(outcome).all())

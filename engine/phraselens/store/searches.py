@@ -1,6 +1,7 @@
 """The tables of finished web searches and downloads."""
 
 import json
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -21,9 +22,12 @@ class StoredSearch(NamedTuple):
     matches: int
     fetched_at: float
     hits: list[dict[str, Any]]
+    refusals_checked: bool = False
 
-    def reaches(self, depth: int) -> bool:
-        return self.exhausted or self.depth >= depth
+    def answers(self, depth: int) -> bool:
+        """Format 1 took a search whose downloads were all refused for one without images."""
+        is_doubtful = self.matches and not self.hits and not self.refusals_checked
+        return (self.exhausted or self.depth >= depth) and not is_doubtful
 
 
 class SearchTable:
@@ -37,9 +41,13 @@ class SearchTable:
         searches = map(_search, self.store.rows_among(select, [self.source, scope], queries))
         return {search.query: search for search in sorted(searches, key=lambda search: search.fetched_at)}
 
+    def scopes(self) -> list[str]:
+        rows = self.store.rows_among("SELECT DISTINCT scope FROM searches WHERE source IN", (), [self.source])
+        return sorted({scope for (scope,) in rows})
+
     def put(self, search: StoredSearch) -> None:
         self.store.database.write(
-            "INSERT OR REPLACE INTO searches VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [self._row(search)]
+            "INSERT OR REPLACE INTO searches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [self._row(search)]
         )
 
     def add_newer(self, searches: Iterable[StoredSearch]) -> None:
@@ -50,12 +58,12 @@ class SearchTable:
             yield from map(_search, layer.scan("SELECT * FROM searches WHERE source = ?", [self.source]))
 
     def _row(self, search: StoredSearch) -> tuple[Any, ...]:
-        return self.source, *search[:-1], json.dumps(search.hits)
+        return self.source, *search[:-2], json.dumps(search.hits), search.refusals_checked
 
 
 def _search(row: Sequence[Any]) -> StoredSearch:
-    _, scope, query, depth, exhausted, matches, fetched_at, hits = row
-    return StoredSearch(scope, query, depth, bool(exhausted), matches, fetched_at, json.loads(hits))
+    _, scope, query, depth, exhausted, matches, fetched_at, hits, checked = row
+    return StoredSearch(scope, query, depth, bool(exhausted), matches, fetched_at, json.loads(hits), bool(checked))
 
 
 class Download(NamedTuple):
@@ -74,3 +82,9 @@ def find_download(store: Store, url: str, since: float) -> Download | None:
 def put_download(store: Store, download: Download) -> None:
     row = (download.url, bytes.fromhex(download.sha256), download.short_side, download.fetched_at)
     store.database.write("INSERT OR REPLACE INTO downloads VALUES (?, ?, ?, ?)", [row])
+
+
+def note_failed_download(store: Store, url: str) -> float:
+    """When the download of this URL first failed."""
+    store.add_rows("failed_downloads", [(url, time.time())])
+    return store.database.rows("SELECT failed_at FROM failed_downloads WHERE url = ?", [url])[0][0]

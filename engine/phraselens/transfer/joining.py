@@ -58,5 +58,5 @@ def _bring(path: Path, target: Path, move: bool) -> None:
     if move:
         path.replace(target)
     elif not target.exists():
-        with path.open("rb") as file, whole_file(target) as copy:
+        with path.open("rb") as file, whole_file(target, sweep=False) as copy:
             shutil.copyfileobj(file, copy)

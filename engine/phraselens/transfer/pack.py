@@ -9,16 +9,16 @@ from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from phraselens.contracts import Failure, ImageRef
-from phraselens.defaults import CLIP_MODEL, MODEL, MULTILINGUAL_MODEL
+from phraselens.defaults import CLIP_MODEL, MULTILINGUAL_MODEL
 from phraselens.errors import ModelError, PhraselensError, UsageError
 from phraselens.pipeline.inference import read_checked
 from phraselens.sources.base import NoSource
 from phraselens.sources.collection.search import Collection
-from phraselens.store import Store, StrPath
-from phraselens.store.searches import SearchTable
+from phraselens.store import Store
+from phraselens.store.searches import StoredSearch
 from phraselens.transfer.pack_format import MANIFEST, MAX_PACK_BYTES, MAX_PACK_MEMBERS, PACK_VERSION, PackReport
 from phraselens.workspace import Workspace, open_embedder, open_labeler, open_source
 from phraselens_models.catalog.base import NeuralModel
@@ -31,39 +31,38 @@ if TYPE_CHECKING:
 Images = dict[str, ImageRef]
 
 
-def pack(
-    file: StrPath,
-    source: str | None = None,
-    *,
-    models: Sequence[str] = (MODEL,),
-    clip_models: Sequence[str] = (CLIP_MODEL,),
-    text_models: Sequence[str] = ("auto",),
-    endpoint: str | None = None,
-    store: Store | StrPath | None = None,
-    offline: bool = False,
-) -> PackReport:
-    """Write a source's searches or captions, images, labels and embeddings, and the weights of the models named.
+class ModelNames(NamedTuple):
+    labelers: Sequence[str]
+    clip: Sequence[str]
+    text: Sequence[str]
 
-    The text model `auto` is the multilingual one if this store has needed it, and any other weights are packed.
-    """
-    store, path = Store.of(store), Path(file)
+
+def write_pack(
+    path: Path,
+    source: str | None,
+    searches: Iterable[StoredSearch],
+    unfetched: int,
+    wanted: ModelNames,
+    store: Store,
+    offline: bool,
+) -> PackReport:
     if path.exists() and not _is_pack(path):
         raise UsageError(f"{path} exists and is not a pack. Choose another name.")
     origin = open_source(source, store) if source else NoSource()
     with whole_file(path) as output, zipfile.ZipFile(output, "w") as archive:
         writer = _Writer(archive)
-        images, searches, captions = Images(), 0, 0
+        images, search_count, captions = Images(), 0, 0
         if isinstance(origin, Collection):
             images, captions = _add_image_names(writer, origin), writer.add_rows("captions", origin.caption_words())
         elif source:
-            images, searches = _add_searches(writer, SearchTable(store, source), endpoint)
-        zero_shot = clip_models[0] if clip_models else CLIP_MODEL
+            images, search_count = _add_searches(writer, source, searches)
+        zero_shot = wanted.clip[0] if wanted.clip else CLIP_MODEL
         opened = [
-            *(open_labeler(name, store, clip_model=zero_shot, offline=offline) for name in models),
-            *(open_embedder(name, store, offline=offline) for name in clip_models),
+            *(open_labeler(name, store, clip_model=zero_shot, offline=offline) for name in wanted.labelers),
+            *(open_embedder(name, store, offline=offline) for name in wanted.clip),
         ]
         networks = [model for model in opened if isinstance(model, NeuralModel)]
-        encoders = [encoder for name in text_models for encoder in _encoders(name, store, offline, bool(networks))]
+        encoders = [encoder for name in wanted.text for encoder in _encoders(name, store, offline, bool(networks))]
         names = [*dict.fromkeys(_add_model(writer, model) for kind in (networks, encoders) for model in kind)]
         for sha256, image in images.items():
             if isinstance(picture := read_checked(origin.open, image), Failure):
@@ -72,7 +71,9 @@ def pack(
         labels, embeddings, _ = (
             writer.add_rows(table, _outcomes(store, table, images)) for table in ("labels", "embeddings", "undecodable")
         )
-        report = PackReport(source or "", searches, captions, len(images), labels, embeddings, names, writer.size)
+        report = PackReport(
+            source or "", search_count, captions, len(images), labels, embeddings, names, writer.size, unfetched
+        )
         manifest = {"format": PACK_VERSION, "contents": asdict(report), "files": writer.files}
         archive.writestr(MANIFEST, json.dumps(manifest))
     return report
@@ -108,6 +109,8 @@ class _Writer:
 
 
 def _add_image_names(writer: _Writer, collection: Collection) -> Images:
+    if stale := collection.staleness():
+        raise PhraselensError(f"Cannot pack {collection.name}: {stale.reason}.")
     images: Images = {}
 
     def names() -> Iterator[tuple[str, str]]:
@@ -122,18 +125,15 @@ def _add_image_names(writer: _Writer, collection: Collection) -> Images:
     return images
 
 
-def _add_searches(writer: _Writer, table: SearchTable, endpoint: str | None) -> tuple[Images, int]:
+def _add_searches(writer: _Writer, source: str, searches: Iterable[StoredSearch]) -> tuple[Images, int]:
     images: Images = {}
 
-    def searches() -> Iterator[Sequence[Any]]:
-        for search in table:
-            if not endpoint or f"{endpoint.rstrip('/')}/".startswith(f"{search.scope.partition(' ')[0]}/"):
-                images.update((hit["sha256"], ImageRef(hit["sha256"], table.source)) for hit in search.hits)
-                yield search
+    def noted() -> Iterator[StoredSearch]:
+        for search in searches:
+            images.update((hit["sha256"], ImageRef(hit["sha256"], source)) for hit in search.hits)
+            yield search
 
-    if not (count := writer.add_rows("searches", searches())):
-        raise UsageError(f"{table.store.path} holds no {table.source} search. Run `phraselens fetch` first.")
-    return images, count
+    return images, writer.add_rows("searches", noted())
 
 
 def _encoders(name: str, store: Store, offline: bool, packs_weights: bool) -> "list[TextEncoder]":
@@ -149,7 +149,7 @@ def _encoders(name: str, store: Store, offline: bool, packs_weights: bool) -> "l
 def _add_model(writer: _Writer, model: "NeuralModel | TextEncoder") -> str:
     """A model from a folder is known by that folder's name on the other side."""
     name = Path(model.origin).resolve().name if Path(model.origin).is_dir() else model.origin
-    for path in model.files:
+    for path in model.packed_files:
         if (member := f"models/{folder_name(name)}/{path.name}") not in writer.files:
             with path.open("rb") as file:
                 writer.add(member, iter(partial(file.read, 1 << 20), b""))

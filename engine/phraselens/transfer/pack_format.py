@@ -2,13 +2,14 @@
 
     images/SHA256          an image's bytes
     models/NAME/FILE       weights and their config
-    searches.jsonl         a web source: [scope, query, depth, exhausted, matches, fetched_at, hits]
+    searches.jsonl         a web source: [scope, query, depth, exhausted, matches, fetched_at, hits, refusals checked]
     image_names.jsonl      a collection: [name, sha256], in its order
     captions.jsonl         a collection: [image number, [word, ...]], in its order
-    labels.jsonl           [model key, sha256, name, class id, confidence, tied classes as JSON (not in format 1)]
+    labels.jsonl           [model key, sha256, name, class id, confidence, tied classes as JSON]
     embeddings.jsonl       [model key, sha256, base64 of little-endian fp16]
     undecodable.jsonl      [decoder version or model, sha256, reason]
 
+Format 1 lacks the last field of searches and of labels.
 A collection travels as its captions, not as its index, so a pack does not depend on the index library.
 """
 
@@ -28,7 +29,10 @@ MEMBER = re.compile(
 
 @dataclass(frozen=True)
 class PackReport:
-    """What a pack holds. `models` are the names that find its weights after unpacking."""
+    """What a pack holds. `models` are the names that find its weights after unpacking.
+
+    `unfetched` counts the phrases of its text for which the store had no search.
+    """
 
     source: str
     searches: int
@@ -38,3 +42,4 @@ class PackReport:
     embeddings: int
     models: list[str]
     bytes: int
+    unfetched: int = 0

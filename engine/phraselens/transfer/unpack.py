@@ -28,6 +28,7 @@ from phraselens.transfer.pack_format import (
     PACK_VERSION,
     PackReport,
 )
+from phraselens_models.files import in_use, remove_abandoned
 
 _DAMAGE = (zipfile.BadZipFile, EOFError, ValueError, LookupError, TypeError, RuntimeError, MalformedRow)
 
@@ -37,11 +38,12 @@ def unpack(file: StrPath, *, store: Store | StrPath | None = None) -> PackReport
     store, path = Store.of(store), Path(file)
     if not path.is_file():
         raise UsageError(f"There is no file {path}.")
+    remove_abandoned(store.path, ".unpack-*")
     with ExitStack() as stack:
         # The pack becomes a store of its own first, on the same disk.
-        staged = stack.enter_context(
-            Store(stack.enter_context(tempfile.TemporaryDirectory(prefix=".unpack-", dir=store.path)))
-        )
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".unpack-", dir=store.path)))
+        stack.enter_context(in_use(folder))
+        staged = stack.enter_context(Store(folder))
         try:
             with zipfile.ZipFile(path) as archive:
                 report = _stage(archive, staged)

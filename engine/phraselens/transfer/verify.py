@@ -29,6 +29,8 @@ def verify(store: Store | StrPath | None = None) -> Iterator[str]:
         except PhraselensError as error:
             yield str(error)
             continue
+        if stale := collection.staleness():
+            yield stale.reason
         for location, image in collection.identified():
             if isinstance(image, Failure):
                 yield f"{name}: {image.reason}"

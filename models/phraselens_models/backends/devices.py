@@ -1,5 +1,8 @@
 """Which devices exist, and the precision that suits each."""
 
+import logging
+import re
+import warnings
 from dataclasses import replace
 
 import torch
@@ -7,15 +10,37 @@ import torch
 from phraselens_models.runtime import Precision, Runtime
 from phraselens_models.types import ModelUsageError
 
+log = logging.getLogger("phraselens.models")
+_OLDER_BUILD = "install the CUDA 12.6 build of torch and torchvision (cu126 on pytorch.org)"
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 
 
 def available_devices() -> dict[str, str]:
-    """Device names as `--device` takes them, best first, each with a description."""
-    devices = {f"cuda:{index}": torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())}
+    """Device names as `--device` takes them, best first, each with a description. This starts CUDA."""
+    names = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    devices = {name: torch.cuda.get_device_name(name) for name in names if not cuda_problem(name)}
     if torch.backends.mps.is_available():
         devices["mps"] = "Apple GPU"
     return devices | {"cpu": str(torch.cpu.get_capabilities().get("cpu_name", "processor"))}
+
+
+def unusable_devices() -> dict[str, str]:
+    names = (f"cuda:{index}" for index in range(torch.cuda.device_count()))  # counted by NVML, without CUDA
+    return {name: problem for name in names if (problem := cuda_problem(name))}
+
+
+def cuda_problem(device: str) -> str | None:
+    """Why this build of torch cannot run on a card that the driver lists, and which build could."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            major, minor = torch.cuda.get_device_capability(device)
+            built_for = [int(digits) for arch in torch.cuda.get_arch_list() for digits in re.findall(r"_(\d+)", arch)]
+    except (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError) as error:
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0]
+        return f"CUDA cannot start ({cause}). If the driver is older than CUDA {torch.version.cuda}, {_OLDER_BUILD}"
+    if torch.version.hip or 10 * major + minor >= min(built_for, default=0):
+        return None
+    return f"this torch has no code for its compute capability, {major}.{minor}. For a V100 or a P100, {_OLDER_BUILD}"
 
 
 def int8_bits() -> int:
@@ -36,13 +61,21 @@ def best_precision(device: str) -> Precision:
 
 def resolve(runtime: Runtime) -> Runtime:
     """The same options with `auto` replaced. A device that is missing is an error, never a fallback."""
-    devices = available_devices()
     device = "cuda:0" if runtime.device == "cuda" else runtime.device
     if device == "auto":
-        device = "cpu" if runtime.precision == "int8" else next(iter(devices))
-    if device not in devices:
+        device = "cpu" if runtime.precision == "int8" else _best_device()
+    if device != "cpu" and device not in (devices := available_devices()):
+        if problem := unusable_devices().get(device):
+            raise ModelUsageError(f"{device} is unusable: {problem}. Or use --device cpu.")
         raise ModelUsageError(f"This machine has no device {runtime.device}. Use one of: {', '.join(devices)}.")
     if runtime.precision == "int8" and device != "cpu":
         raise ModelUsageError("int8 runs on the CPU only. Use --device cpu, or another precision.")
     precision = best_precision(device) if runtime.precision == "auto" else runtime.precision
     return replace(runtime, device=device, precision=precision)
+
+
+def _best_device() -> str:
+    best = next(iter(available_devices()))
+    if best == "cpu" and (unusable := unusable_devices()):
+        log.warning("%s is unusable, so this runs on the CPU: %s.", *next(iter(unusable.items())))
+    return best

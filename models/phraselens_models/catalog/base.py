@@ -9,14 +9,16 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, tee
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from phraselens_models.catalog.weights import Shelf
 from phraselens_models.images import decoding
 from phraselens_models.runtime import Runtime
-from phraselens_models.types import Label, Picture, Undecodable
+from phraselens_models.types import Failure, Label, Picture, Undecodable
 
 if TYPE_CHECKING:
     from phraselens_models.backends.network import Network, Row, Runner
@@ -44,7 +46,12 @@ class NeuralModel(ABC):
     @property
     @abstractmethod
     def files(self) -> list[Path]:
+        """Its config and weights."""
+
+    @property
+    def packed_files(self) -> list[Path]:
         """The files that carry this model to another machine."""
+        return self.files
 
     @abstractmethod
     def identity(self) -> list[object]:
@@ -90,13 +97,30 @@ class NeuralModel(ABC):
         log.info("Running %s on %s in %s.", self.name, runtime.device, runtime.precision)
         return runner
 
-    def rows(self, pictures: Iterable[Picture]) -> Iterator[Row]:
-        images = (picture.data for picture in pictures)
+    def rows(self, pictures: Iterable[Picture]) -> Iterator[Row | Failure]:
+        images, again = tee(picture.data for picture in pictures)
         if (first := next(images, None)) is not None:
             started = time.perf_counter()
             runner = self.runner
             self.startup_seconds += time.perf_counter() - started
-            yield from runner.run(chain([first], images))
+            for row, image in zip(runner.run(chain([first], images)), again, strict=False):
+                yield row if _is_finite(row) else self._in_full_precision(image)
+
+    def _in_full_precision(self, image: bytes) -> Row | Failure:
+        """fp16 overflows on some images."""
+        if self.resolved.precision != "fp32" and _is_finite(row := next(self._exact_runner.run([image]))):
+            return row
+        return Failure(f"{self.name} gives numbers that are not finite for it, even in fp32; check the weights")
+
+    @cached_property
+    def _exact_runner(self) -> Runner:
+        from phraselens_models.backends.local import local_runner
+
+        return local_runner(self.build(), Runtime("cpu", "fp32", batch_size=1, workers=1))
+
+
+def _is_finite(row: Row) -> bool:
+    return isinstance(row, Undecodable) or bool(np.isfinite(row).all())
 
 
 class NeuralLabeler(NeuralModel):
@@ -107,9 +131,9 @@ class NeuralLabeler(NeuralModel):
     def classes(self) -> list[Label]:
         """Every label that it can give. Names are unique."""
 
-    def label(self, pictures: Iterable[Picture]) -> Iterator[Label | Undecodable]:
+    def label(self, pictures: Iterable[Picture]) -> Iterator[Label | Undecodable | Failure]:
         for row in self.rows(pictures):
-            if isinstance(row, Undecodable):
+            if isinstance(row, Undecodable | Failure):
                 yield row
             else:
                 name, class_id, *_ = self.classes[int(row[0])]

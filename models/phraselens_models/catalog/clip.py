@@ -16,7 +16,7 @@ from phraselens_models.catalog.classifiers import is_repository
 from phraselens_models.catalog.weights import Shelf
 from phraselens_models.images.preprocessing import Preprocessing
 from phraselens_models.runtime import Runtime
-from phraselens_models.types import Label, ModelUsageError, Picture, Undecodable
+from phraselens_models.types import Failure, Label, ModelUsageError, Picture, Undecodable
 
 if TYPE_CHECKING:
     from phraselens_models.backends.network import Network
@@ -24,6 +24,17 @@ if TYPE_CHECKING:
 PROMPT = "a photo of a {}."
 _CONFIG = ["open_clip_config.json"]
 _CHECKPOINTS = ["open_clip_model.safetensors", "open_clip_pytorch_model.bin"]
+_TOKENIZER = (
+    "tokenizer_config.json",
+    "tokenizer.json",
+    "special_tokens_map.json",
+    "vocab.json",
+    "vocab.txt",
+    "merges.txt",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "tokenizer.model",
+)
 
 
 class _ClipModel(NeuralModel):
@@ -33,6 +44,24 @@ class _ClipModel(NeuralModel):
     @cached_property
     def files(self) -> list[Path]:
         return [self.shelf.locate(self.origin, _CONFIG), self.shelf.locate(self.origin, _CHECKPOINTS)]
+
+    @cached_property
+    def text_files(self) -> list[Path]:
+        """What its text side takes from the hub besides: a tokenizer, and for some a transformer's config."""
+        text, found = self.config["model_cfg"].get("text_cfg", {}), []
+        if name := text.get("hf_tokenizer_name"):
+            found += self.shelf.those_of(self.origin, _TOKENIZER) or self.shelf.those_of(name, _TOKENIZER)
+            if not found:
+                self.shelf.require_network(f"the tokenizer {name}")
+        if name := text.get("hf_model_name"):
+            beside = self.files[0].with_name("config.json")
+            is_unpacked = self.shelf.find(self.origin, _CONFIG) and beside.is_file()
+            found.append(beside if is_unpacked else self.shelf.locate(name, ["config.json"]))
+        return found
+
+    @property
+    def packed_files(self) -> list[Path]:
+        return [*self.files, *self.text_files]
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -65,7 +94,7 @@ class ClipEmbedder(_ClipModel):
 
         return Network(image_tower(self.config, self.files[1]), UnitLength(), self.preprocessing)
 
-    def embed(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray | Undecodable]:
+    def embed(self, pictures: Iterable[Picture]) -> Iterator[np.ndarray | Undecodable | Failure]:
         return self.rows(pictures)
 
 
@@ -100,7 +129,8 @@ class ZeroShotLabeler(_ClipModel, NeuralLabeler):
     def _encode_vocabulary(self) -> bytes:
         from phraselens_models.catalog.clip_towers import text_vectors
 
-        return text_vectors([PROMPT.format(entry) for entry in self.vocabulary], *self.files).tobytes()
+        prompts = [PROMPT.format(entry) for entry in self.vocabulary]
+        return text_vectors(prompts, self.config, self.files[1], self.text_files).tobytes()
 
 
 def _clip_origin(name: str, shelf: Shelf) -> str:

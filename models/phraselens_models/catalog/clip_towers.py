@@ -1,6 +1,11 @@
 """Loading open_clip's two towers apart, each trimmed to the work that its output needs."""
 
+import copy
+import importlib.util
+import json
 import logging
+import shutil
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +20,7 @@ from torch import Tensor, nn
 from phraselens_models.catalog.weights import load_into, read_tensors
 from phraselens_models.quiet import quiet
 from phraselens_models.streams import batched
+from phraselens_models.types import ModelUsageError
 
 log = logging.getLogger("phraselens.models")
 _QUICK_GELU_SLOPE = 1.702
@@ -59,14 +65,21 @@ class _ClassTokenOnly(nn.Module):
 
 
 @torch.inference_mode()
-def text_vectors(texts: Sequence[str], config: Path, checkpoint: Path) -> np.ndarray:
+def text_vectors(texts: Sequence[str], config: dict[str, Any], checkpoint: Path, files: Sequence[Path]) -> np.ndarray:
     """A vector for each text, scaled so that its product with a unit image vector is a logit."""
     log.info("Encoding a vocabulary of %d entries; the result is kept for later runs.", len(texts))
-    name = f"local-dir:{config.parent}"
-    with quiet():  # it warns of random weights, which the next line replaces
+    if files and not importlib.util.find_spec("transformers"):
+        raise ModelUsageError("The text side of this CLIP model needs another package: pip install transformers.")
+    with tempfile.TemporaryDirectory() as folder, quiet():  # it warns of random weights, which are replaced below
+        config, name = copy.deepcopy(config), f"local-dir:{folder}"
+        if (text := config["model_cfg"].get("text_cfg", {})).get("hf_model_name"):
+            text["hf_model_name"] = folder
+        Path(folder, "open_clip_config.json").write_text(json.dumps(config))
+        for file in files:
+            shutil.copyfile(file, Path(folder, file.name))
         model = open_clip.create_model(name, load_weights=False, pretrained_text=False).eval()
+        tokens = open_clip.get_tokenizer(name)(list(texts))
     load_into(model, read_tensors(checkpoint), checkpoint)
-    tokens = open_clip.get_tokenizer(name)(list(texts))
     is_causal = type(model) is open_clip.CLIP and model.attn_mask is not None and model.text_pool_type == "argmax"
     positions, mask = (model.positional_embedding.data, model.attn_mask) if is_causal else (None, None)
     vectors = []

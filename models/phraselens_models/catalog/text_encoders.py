@@ -55,6 +55,10 @@ class TextEncoder(ABC):
     def phrase_vectors(self, phrases: Sequence[str]) -> Tensor:
         raise NotImplementedError
 
+    @property
+    def packed_files(self) -> list[Path]:
+        return self.files
+
     @cached_property
     def fingerprint(self) -> str:
         return self.shelf.digest(self.files[1])

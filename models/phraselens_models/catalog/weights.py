@@ -4,7 +4,8 @@ import logging
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,10 @@ from phraselens_models.files import sha256_of, whole_file
 from phraselens_models.types import ModelError
 
 log = logging.getLogger("phraselens.models")
+
+
+class NoSuchFile(ModelError):
+    """As opposed to a download that failed."""
 
 
 def offline_by_environment() -> bool:
@@ -55,7 +60,7 @@ class Shelf:
             for filename in filenames:
                 if (path := Path(model, filename)).is_file():
                     return path
-            raise ModelError(f"The model folder {model} has no {' or '.join(filenames)}.")
+            raise NoSuchFile(f"The model folder {model} has no {' or '.join(filenames)}.")
         if found := self.find(model, filenames):
             return found
         from huggingface_hub import try_to_load_from_cache
@@ -66,9 +71,18 @@ class Shelf:
         self.require_network(model)
         return _download(model, filenames)
 
+    def those_of(self, model: str, filenames: Sequence[str]) -> list[Path]:
+        """Those of these files that a model has. One that was unpacked has no others."""
+        is_unpacked = any((folder / folder_name(model)).is_dir() for folder in self.folders)
+        shelf, found = replace(self, offline=self.offline or is_unpacked), []
+        for filename in filenames:
+            with suppress(NoSuchFile):
+                found.append(shelf.locate(model, [filename]))
+        return found
+
     def require_network(self, model: str) -> None:
         if self.offline or offline_by_environment():
-            raise ModelError(
+            raise NoSuchFile(
                 f"The weights of {model} are not on this machine, and this run is offline. "
                 "Bring them with `phraselens pack` and `unpack`, or run once with a network."
             )
@@ -84,11 +98,13 @@ def _download(repository: str, filenames: Sequence[str]) -> Path:
         except errors.RemoteEntryNotFoundError:
             continue
         except Exception as error:  # the hub client passes on its HTTP library's errors as they are
+            if isinstance(cause := error.__cause__, errors.HfHubHTTPError) and cause.response.status_code == 404:
+                continue  # a mirror does not say which part of the address it lacks
             raise ModelError(
                 f"Could not download {repository} from huggingface.co ({type(error).__name__}). "
                 "Check the name and the network, or bring the weights with `phraselens pack` and `unpack`."
             ) from error
-    raise ModelError(f"{repository} has no {' or '.join(filenames)}, so it is not a model of this kind.")
+    raise NoSuchFile(f"{repository} has no {' or '.join(filenames)}. Check the name, and the kind of model.")
 
 
 def read_tensors(path: Path) -> dict[str, Any]:

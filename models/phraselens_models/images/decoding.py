@@ -1,6 +1,7 @@
 """The one image decoder: bytes to an upright RGB image on white."""
 
 import io
+import re
 import warnings
 
 import numpy as np
@@ -15,7 +16,8 @@ MAX_PIXELS = 175_000_000
 _TOO_MANY_PIXELS = f"more than the limit of {MAX_PIXELS:,} pixels"
 _UNKNOWN_FORMAT = "not a JPEG, PNG, WebP, GIF, TIFF, BMP or AVIF image"
 _DAMAGED = "damaged image: "
-VERDICTS = (_TOO_MANY_PIXELS, _UNKNOWN_FORMAT, _DAMAGED)  # how each of this decoder's refusals begins
+_LARGE_METADATA = re.compile("Decompressed data too large|Too much memory used in text chunks", re.IGNORECASE)
+_PNG_METADATA = (b"iCCP", b"iTXt", b"tEXt", b"zTXt")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -49,7 +51,26 @@ def decode(data: bytes, min_side: int | None = None) -> Image.Image | Undecodabl
     except MemoryError:
         raise  # says nothing about the file, so it must not be stored as a verdict
     except Exception as error:  # Pillow's plugins raise nearly every type on damaged files
+        if _LARGE_METADATA.search(str(error)) and len(bare := _without_metadata(data)) < len(data):
+            return decode(bare, min_side)
         return Undecodable(f"{_DAMAGED}{error}")
+
+
+def is_own_verdict(verdict: Undecodable) -> bool:
+    """Whether this decoder would say so."""
+    is_ours = verdict.reason.startswith((_TOO_MANY_PIXELS, _UNKNOWN_FORMAT, _DAMAGED))
+    return is_ours and not _LARGE_METADATA.search(verdict.reason)
+
+
+def _without_metadata(png: bytes) -> bytes:
+    """Pillow's limits on these chunks are process-wide, and no pixel depends on them."""
+    kept, start = [png[:8]], 8
+    while start < len(png):
+        stop = start + 12 + int.from_bytes(png[start : start + 4])
+        if png[start + 4 : start + 8] not in _PNG_METADATA:
+            kept.append(png[start:stop])
+        start = stop
+    return b"".join(kept)
 
 
 def upright_turn(image: Image.Image) -> Image.Transpose | None:

@@ -1,5 +1,5 @@
 "use strict";
-const { cards, pictures, markable, key } = JSON.parse(document.getElementById("data").textContent);
+const { cards, pictures, markable } = JSON.parse(document.getElementById("data").textContent);
 const CARDS_AT_ONCE = 40;
 const byId = (id) => document.getElementById(id);
 const fold = (text) => text.normalize("NFKC").toLowerCase();
@@ -15,33 +15,71 @@ function element(tag, properties, ...children) {
 const span = (className, text) => text && element("span", { className }, text);
 const row = (...cells) => element("tr", {}, cells.map((cell) => element("td", {}, element("bdi", {}, cell))));
 
-// Marks outlive a reload where the browser allows storage, and work without it where it does not.
-let marks = {};
-try { marks = JSON.parse(localStorage.getItem(key)) ?? {}; } catch {}
-const markId = (card, answer) => `${card.place}:${answer.start}:${answer.end}`;
+// A mark is keyed by its sentence and span, one storage entry each, so it holds in a later report and in other tabs.
+// Where the browser allows no storage, marks last until the page is closed.
+const VERDICTS = { right: "gold", wrong: "wrong" };
+const marks = new Map();
+const markId = (card, start, end) => `phraselens:${card.key}:${start}:${end}`;
+let marksOfOtherSentences = [];
+try { for (const [id, verdict] of Object.entries(localStorage)) if (id.startsWith("phraselens:")) marks.set(id, verdict); } catch {}
+
+function drawMarks() {
+  for (const button of document.querySelectorAll(".marks button")) {
+    button.setAttribute("aria-pressed", marks.get(button.value) === button.className);
+  }
+}
+
+function setMark(id, verdict) {
+  verdict ? marks.set(id, verdict) : marks.delete(id);
+  try { verdict ? localStorage.setItem(id, verdict) : localStorage.removeItem(id); } catch {}
+}
+
+addEventListener("storage", ({ key, newValue }) => {
+  if (key?.startsWith("phraselens:")) newValue ? marks.set(key, newValue) : marks.delete(key);
+  drawMarks();
+});
 
 function markButtons(card, answer) {
-  const id = markId(card, answer);
-  const buttons = ["right", "wrong"].map((verdict) => element("button", { className: verdict }, verdict));
-  const draw = () => buttons.forEach((button) => button.setAttribute("aria-pressed", marks[id] === button.className));
-  for (const button of buttons) {
-    button.onclick = () => {
-      marks[id] = marks[id] === button.className ? undefined : button.className;
-      try { localStorage.setItem(key, JSON.stringify(marks)); } catch {}
-      draw();
-    };
-  }
-  draw();
+  const value = markId(card, answer.start, answer.end);
+  const buttons = Object.keys(VERDICTS).map((verdict) => {
+    const onclick = () => { setMark(value, marks.get(value) === verdict ? null : verdict); drawMarks(); };
+    return element("button", { className: verdict, value, onclick }, verdict);
+  });
   return element("span", { className: "marks" }, buttons);
 }
 
 function downloadMarks() {
-  const lines = cards.flatMap((card) => {
-    const [gold, wrong] = ["right", "wrong"].map((verdict) =>
-      card.answers.filter((answer) => marks[markId(card, answer)] === verdict).map(({ start, end }) => [start, end]));
-    return gold.length + wrong.length ? [JSON.stringify({ id: card.id, text: textOf(card), gold, wrong }) + "\n"] : [];
-  });
+  const byKey = new Map(cards.toReversed().map((card) => [card.key, { id: card.id, text: textOf(card), gold: [], wrong: [] }]));
+  for (const [id, verdict] of [...marks].sort()) {
+    const [, key, start, end] = id.split(":");
+    byKey.get(key)?.[VERDICTS[verdict]]?.push([Number(start), Number(end)]);
+  }
+  const marked = [...new Set(cards.map((card) => byKey.get(card.key)))].filter((line) => line.gold.length + line.wrong.length);
+  const lines = [...marked, ...marksOfOtherSentences].map((line) => JSON.stringify(line) + "\n");
   element("a", { href: URL.createObjectURL(new Blob(lines)), download: "marks.jsonl" }).click();
+}
+
+async function loadMarks(file) {
+  const isSpans = (spans) => Array.isArray(spans) && spans.every((pair) => pair.length === 2 && pair.every(Number.isInteger));
+  const byText = new Map(cards.map((card) => [textOf(card), card]));
+  let lines;
+  try {
+    lines = (await file.text()).split("\n").filter((line) => line.trim()).map((line) => ({ wrong: [], ...JSON.parse(line) }));
+    if (!lines.every((line) => typeof line.text === "string" && isSpans(line.gold) && isSpans(line.wrong))) throw Error();
+  } catch {
+    byId("loaded").textContent = `${file.name} is not a file of marks. Nothing was changed.`;
+    return;
+  }
+  const here = lines.filter((line) => byText.has(line.text));
+  for (const line of here) {
+    for (const [verdict, field] of Object.entries(VERDICTS)) {
+      for (const [start, end] of line[field]) setMark(markId(byText.get(line.text), start, end), verdict);
+    }
+  }
+  const others = [...marksOfOtherSentences, ...lines.filter((line) => !byText.has(line.text))];
+  marksOfOtherSentences = [...new Map(others.map((line) => [line.text, line])).values()];
+  byId("loaded").textContent = `${here.length} of the file's ${lines.length} sentences are on this page.`;
+  drawMarks();
 }
 
 function figure([number, label, noisy]) {
@@ -81,6 +119,7 @@ function showMore() {
   const shown = byId("cards").childElementCount;
   byId("cards").append(...chosen.slice(shown, shown + CARDS_AT_ONCE).map(cardView));
   byId("more").hidden = shown + CARDS_AT_ONCE >= chosen.length;
+  drawMarks();
 }
 
 function choose() {
@@ -101,5 +140,9 @@ cards.forEach((card, place) => {
 });
 for (const id of ["search", "order", "floor"]) byId(id)[id === "order" ? "onchange" : "oninput"] = choose;
 byId("more").onclick = showMore;
-if (markable) byId("download").onclick = downloadMarks;
+if (markable) {
+  byId("download").onclick = downloadMarks;
+  byId("load").onclick = () => byId("file").click();
+  byId("file").onchange = ({ target }) => target.files[0] && loadMarks(target.files[0]).then(() => { target.value = ""; });
+}
 choose();

@@ -1,8 +1,9 @@
 """Stage 1: a small network gives every span a logit, from a vector for each word and its marks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import torch
@@ -11,11 +12,12 @@ from torch.nn.functional import dropout, gelu, logsigmoid, pad
 
 from phraselens.contracts import TextEncoder
 from phraselens.scoring.fused.marks import CAPITAL, MARKS, marks_of
-from phraselens.text import Words
+from phraselens.text import Words, sentence_starts
 
 LENGTHS = 6
 _SIZE, _SPAN_SIZE, _LAYERS = 96, 64, 2
 _DROPOUT, _WORD_DROPOUT = 0.2, 0.1
+_LONGEST_FITTED = 45
 _WORDS_AT_ONCE = 1024  # keeps the activations in cache
 
 
@@ -31,7 +33,8 @@ class Encoded:
     @classmethod
     def of(cls, sentences: Sequence[Words], encoder: TextEncoder) -> Self:
         marks = torch.tensor([mark for words in sentences for mark in marks_of(words)])
-        return cls(*encoder.word_vectors(sentences), marks, torch.tensor([len(words.words) for words in sentences]))
+        vectors = encoder.word_vectors([part for words in sentences for part in _parts(words)])
+        return cls(*vectors, marks, torch.tensor([len(words.words) for words in sentences]))
 
     @cached_property
     def sentence(self) -> Tensor:
@@ -53,6 +56,19 @@ class Encoded:
         """For each word, the mean of `values` over its sentence."""
         sums = values.new_zeros(len(self.counts), values.shape[1]).index_add(0, self.sentence, values)
         return (sums / self.counts[:, None]).index_select(0, self.sentence)
+
+
+def _parts(words: Words) -> Iterator[Words]:
+    """A long text goes to the encoder a sentence at a time, as all that the stages were fitted on did."""
+    text, listed, starts, ends = words
+    cuts = sentence_starts(words) if len(listed) > _LONGEST_FITTED else []
+    if not cuts:
+        yield words
+        return
+    for first, stop in pairwise([0, *cuts, len(listed)]):
+        start, end = starts[first], starts[stop] if stop < len(listed) else len(text)
+        own_starts, own_ends = ([edge - start for edge in edges[first:stop]] for edges in (starts, ends))
+        yield Words(text[start:end], listed[first:stop], own_starts, own_ends)
 
 
 class Standardise(nn.Module):

@@ -1,7 +1,8 @@
 """A collection's index on disk: writing one, and putting it in place in a single step.
 
 The folder holds `phrases/` (tantivy), `images.sqlite`, `about.json`, and the captions as `vocabulary.txt`,
-`tokens.npy` (word numbers, with a 0 after each caption) and `owners.npy` (each caption's image).
+`tokens.npy` (word numbers, with a 0 after each caption, and a full stop between its sentences)
+and `owners.npy` (each caption's image).
 """
 
 import hashlib
@@ -13,7 +14,7 @@ import shutil
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from phraselens.defaults import SAMPLE, WEB_SOURCES
 from phraselens.errors import PhraselensError, UsageError
 from phraselens.store import Store
 from phraselens.store.image_list import write_image_list
+from phraselens.text import STOP
 
 PLACE_BITS = 40  # a caption's rank is its length in words, above its place in the collection
 
@@ -65,6 +67,13 @@ def new_index(store: Store, name: str) -> Iterator[Path]:
                     shutil.rmtree(other, ignore_errors=True)
 
 
+def caption_tables(*stores: Path) -> Iterator[str]:
+    """The captions files of all the collections in these stores' folders."""
+    for folder in (folder for store in stores for folder in store.glob("collections/*@*")):
+        with suppress(OSError, ValueError):  # it is being written
+            yield from read_about(folder).get("tables", ())
+
+
 def write_index(
     folder: Path, captions: Iterable[tuple[Location, Sequence[str]]], about: dict[str, Any]
 ) -> dict[str, Any]:
@@ -80,7 +89,7 @@ def write_index(
         for place, (location, words) in enumerate(captions):
             document = tantivy.Document()
             document.add_text("words", " ".join(words))
-            document.add_unsigned("rank", len(words) << PLACE_BITS | place)
+            document.add_unsigned("rank", (len(words) - words.count(STOP)) << PLACE_BITS | place)
             writer.add_document(document)
             owners.append(images[location])
             tokens.extend(map(vocabulary.__getitem__, words))

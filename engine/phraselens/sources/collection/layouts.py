@@ -1,66 +1,108 @@
 """The ways a captioned collection can lie on disk. None reads an image's bytes."""
 
+import hashlib
 import os
 import posixpath
 import re
-import tarfile
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
-
-import webencodings
 
 from phraselens.contracts import Location
 from phraselens.errors import UsageError
-from phraselens.inputs.lines import input_error, read_text
+from phraselens.inputs.lines import input_error, read_lines, read_text, suffix_of
+from phraselens.inputs.tables import read_rows
 from phraselens.sources.collection.captions import read_captions
+from phraselens.sources.collection.containers import Entry, in_archive, in_parquet, one_a_line, side_file_names
 from phraselens.sources.files import is_image_name, version_of, walk
 
-Entry = tuple[Location, str]
-_METADATA = ("metadata.csv", "metadata.tsv", "metadata.jsonl", "metadata.parquet")
-_IMAGE_COLUMNS = ("jpg", "png", "webp")
+METADATA = ("metadata.csv", "metadata.tsv", "metadata.jsonl", "metadata.parquet")
+_TABLES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", ".parquet", ".txt", ".token")
+_COMPRESSED = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst", ".zip")
+_OTHER_IMAGES = (".heic", ".heif", ".jxl", ".jp2", ".svg", ".dng", ".cr2", ".cr3", ".nef", ".arw")
+_NAMES_NOTHING = re.compile(r"(train|training|val|valid|validation|test|testing|dev|images?|imgs?|data)?[\d\W_]*")
 
 
 @dataclass
 class Scan:
-    """One pass over the collection at `root`. Locations are relative to `folder`."""
+    """One pass over the collection at `root`. Locations are relative to `folder`.
+
+    Afterwards `problems` say what was left out, `sources` are the files that held captions, and `digest` covers those
+    captions. `unlisted` counts the images that a captions file of the user's choice does not name.
+    """
 
     root: Path
     captions: Path | None = None
     column: str | None = None
     encoding: str = "utf-8"
-    layout: str = ""
+    folder_names: bool = False
+    layouts: dict[str, None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
-    _located: dict[str, Location | None] = field(default_factory=dict)
+    sources: list[str] = field(default_factory=list)
+    unlisted: int = 0
 
-    @property
-    def folder(self) -> Path:
-        return self.root if self.root.is_dir() else self.root.parent
+    def __post_init__(self) -> None:
+        self.folder = self.root if self.root.is_dir() else self.root.parent
+        self.digest = hashlib.sha256()
+        self._prefix = os.path.join(self.folder, "")  # noqa: PTH118 (keeps the separator)
+        self._located: dict[str, Location | None] = {}
 
     def entries(self) -> Iterator[Entry]:
-        if self.captions:
-            self.layout = "captions file"
-            return self._listed(self.captions, "")
-        prefix = len(str(self.folder).rstrip("/")) + 1
+        previous = None
+        for location, caption in self._entries():
+            if location is not previous:
+                self.digest.update(repr(location[:4]).encode(errors="backslashreplace"))
+            self.digest.update(f"{caption}\0".encode(errors="backslashreplace"))
+            previous = location
+            yield location, caption
+
+    def _entries(self) -> Iterator[Entry]:
         paths = walk(str(self.root)) if self.root.is_dir() else [str(self.root)]
-        files = [path[prefix:].replace(os.sep, "/") for path in paths]
+        files = [path.removeprefix(self._prefix).replace(os.sep, "/") for path in paths]
         images = [name for name in files if is_image_name(name)]
-        if tables := [name for name in files if posixpath.basename(name).lower() in _METADATA]:
-            self.layout = "imagefolder"
-            return (entry for name in tables for entry in self._listed(self.folder / name, posixpath.dirname(name)))
-        if side_files := _side_files(images, files):
-            self.layout = "side files"
-            return self._with_side_files(images, side_files)
-        if archives := [name for name in files if name.endswith(".tar")]:
-            self.layout = "webdataset"
-            return (entry for name in archives for entry in self._in_archive(name))
-        if not images:
-            self.layout = "parquet"
-            return (entry for name in files if name.endswith(".parquet") for entry in self._in_parquet(name))
-        self.layout = "folder names"
-        return self._named_by_folder(images)
+        if self.captions:
+            yield from self._as("captions file", self._listed(self.captions, ""))
+            self.unlisted = len(self._not_located(images))
+            return
+        archives = [name for name in files if name.lower().endswith(".tar")]
+        if not self.folder_names:
+            yield from chain.from_iterable(self._as("webdataset", self._in_container(name)) for name in archives)
+            parquet = [name for name in files if name.endswith(".parquet") and not _is_metadata(name)]
+            yield from chain.from_iterable(self._as("parquet", self._in_container(name)) for name in parquet)
+        yield from self._loose(images, files)
+        for name in files:
+            if name.lower().endswith(_COMPRESSED):
+                self.problems.append(f"{self.folder / name} is compressed, so it cannot be read in place; unpack it")
+            elif name.lower().endswith(_OTHER_IMAGES):
+                self.problems.append(f"{self.folder / name} is in a format that is not read; convert it")
+
+    def _loose(self, images: list[str], files: list[str]) -> Iterator[Entry]:
+        tables = [] if self.folder_names else [name for name in files if _is_metadata(name)]
+        side_files = {} if self.folder_names else _side_files(images, files)
+        if tables:
+            yield from self._as("imagefolder", self._in_tables(tables))
+            cause = f"is not listed in {posixpath.basename(tables[0])}"
+        elif side_files or self.layouts or not images:
+            yield from self._as("side files", self._with_side_files(side_files))
+            cause = "has no .txt file beside it"
+        else:
+            if not self.folder_names:
+                self._refuse_folder_names(images, files)
+            yield from self._as("folder names", self._named_by_folder(images))
+            cause = "is in no subfolder, so it has no caption"
+        self.problems += [f"{self.folder / name} {cause}" for name in self._not_located(images)]
+
+    def _as(self, layout: str, entries: Iterator[Entry]) -> Iterator[Entry]:
+        for entry in entries:
+            self.layouts[layout] = None
+            yield entry
+
+    def _not_located(self, images: list[str]) -> list[str]:
+        located = {location.path for location in self._located.values() if location}
+        return [name for name in images if name not in located and name not in self._located]
 
     def _locate(self, name: str) -> Location | None:
         """A file as it is now. Captions may spell its accents the other way than the file system does."""
@@ -78,12 +120,22 @@ class Scan:
                 self.problems.append(f"{self.folder / name} is missing")
         return self._located[name]
 
-    def __post_init__(self) -> None:
-        self._prefix = f"{self.folder}/"
+    def _in_tables(self, tables: list[str]) -> Iterator[Entry]:
+        """The same caption in two tables, as when one was exported from the other, counts once."""
+        earlier: set[int] = set()
+        for name in tables:
+            own = set()
+            for entry in self._listed(self.folder / name, posixpath.dirname(name)):
+                if len(tables) > 1:
+                    own.add(hash(entry))
+                if not earlier or hash(entry) not in earlier:
+                    yield entry
+            earlier |= own
 
     def _listed(self, table: Path, folder: str) -> Iterator[Entry]:
         previous, location = None, None
         self.tables.append(str(table.absolute()))
+        self.sources.append(str(table.absolute()))
         for line, path, caption in read_captions(table, self.column, self.encoding):
             if path != previous:
                 name = posixpath.normpath(posixpath.join(folder, path.removeprefix(self._prefix)))
@@ -93,72 +145,59 @@ class Scan:
             if location:
                 yield location, caption
 
-    def _with_side_files(self, images: list[str], side_files: dict[str, str]) -> Iterator[Entry]:
-        for name in images:
-            if name not in side_files:
-                self.problems.append(f"{self.folder / name} has no .txt file beside it")
-            elif location := self._locate(name):
-                yield from _one_a_line(location, read_text(self.folder / side_files[name], self.encoding))
+    def _with_side_files(self, side_files: dict[str, str]) -> Iterator[Entry]:
+        for name, side_file in side_files.items():
+            if location := self._locate(name):
+                self.sources.append(self._prefix + side_file)
+                yield from one_a_line(location, read_text(self.folder / side_file, self.encoding))
+
+    def _in_container(self, name: str) -> Iterator[Entry]:
+        self.sources.append(self._prefix + name)
+        if name.endswith(".parquet"):
+            return in_parquet(self.folder, name, self.column)
+        return in_archive(self.folder, name, self.problems.append)
+
+    def _refuse_folder_names(self, images: list[str], files: list[str]) -> None:
+        """They are a last resort, and wrong if the real captions lie in a file under another name."""
+        advice = "To take each image's folder for its caption all the same, add --folder-names."
+        names = {posixpath.basename(name) for name in images}
+        for table in (self.folder / name for name in files if suffix_of(Path(name)) in _TABLES):
+            if _mentions(table, names, self.encoding):
+                raise UsageError(
+                    f"{table} names these images. If it has their captions, give it as --captions. {advice}"
+                )
+        folders = {name.split("/")[-2] for name in images if "/" in name}
+        is_lone = len(folders) < 2 and all(name.isalnum() for name in folders)
+        if is_lone or all(_NAMES_NOTHING.fullmatch(name.lower()) for name in folders):
+            raise UsageError(f"The images in {self.root} have no captions. Give --captions FILE. {advice}")
 
     def _named_by_folder(self, images: list[str]) -> Iterator[Entry]:
-        folders = {name.split("/")[-2] for name in images if "/" in name}
-        if len(folders) < 2 and all(name.isalnum() for name in folders):  # a lone `images` folder names no query
-            raise UsageError(
-                f"The images in {self.root} have no captions. Give --captions FILE; see docs/collections.md."
-            )
-        for name in images:
-            if "/" not in name:
-                self.problems.append(f"{self.folder / name} is in no subfolder, so it has no caption")
         for name in sorted((name for name in images if "/" in name), key=_counting_order):
             if location := self._locate(name):
                 yield location, name.split("/")[-2].replace("_", " ")
 
-    def _in_archive(self, name: str) -> Iterator[Entry]:
-        path, version = self.folder / name, version_of((self.folder / name).stat())
-        try:
-            with tarfile.open(path, "r:") as archive:
-                members = {member.name: member for member in archive if member.isreg()}
-                images = [member for member in members if is_image_name(member)]
-                for image, side_file in _side_files(images, list(members)).items():
-                    data = archive.extractfile(members[side_file]).read()  # type: ignore[union-attr]
-                    location = Location(name, image, members[image].offset_data, members[image].size, version)
-                    yield from _one_a_line(location, webencodings.decode(data, "utf-8", "strict")[0])
-        except (tarfile.TarError, UnicodeError) as error:
-            raise UsageError(f"{path} is not a whole, uncompressed tar with UTF-8 captions ({error}).") from error
 
-    def _in_parquet(self, name: str) -> Iterator[Entry]:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
+def _is_metadata(name: str) -> bool:
+    return posixpath.basename(name).lower() in METADATA
 
-        path, version = self.folder / name, version_of((self.folder / name).stat())
-        try:
-            with pq.ParquetFile(path) as file:
-                columns, caption = file.schema_arrow.names, self.column or "caption"
-                image = next((column for column in _IMAGE_COLUMNS if column in columns), None)
-                if image is None:
-                    return
-                if caption not in columns:
-                    raise UsageError(f"{path} has no column {caption!r}. Name the captions with --text-column.")
-                # The status tells which downloads failed without a read of the images themselves.
-                marker = "status" if "status" in columns else image
-                rows = (
-                    row for batch in file.iter_batches(1024, columns=[caption, marker]) for row in batch.to_pylist()
-                )
-                for number, row in enumerate(rows):
-                    if row[marker] == "success" if marker == "status" else row[marker]:
-                        yield Location(name, f"{number:09}.{image}", number, 0, version), str(row[caption] or "")
-        except (OSError, pa.ArrowException) as error:
-            raise UsageError(f"Cannot read {path} as Parquet: {error}") from error
+
+def _mentions(table: Path, names: set[str], encoding: str) -> bool:
+    try:
+        if table.suffix == ".parquet":
+            lines = [str(row.fields) for row in islice(read_rows(table, ()), 200)]
+        else:
+            lines = [line.text[:100_000] for line in islice(read_lines(table, encoding), 200)]
+    except UsageError:
+        return False
+    cells = (cell.strip() for line in lines for cell in re.split(r"""[,;\t|"'#/\\]""", line))
+    return any(cell in names or cell.partition(" ")[0] in names for cell in cells)
 
 
 def _side_files(images: list[str], files: list[str]) -> dict[str, str]:
     """For each image that has one, `a.txt` or `a.jpg.txt`."""
     texts = {name[:-4]: name for name in files if name.lower().endswith(".txt")}
-    return {image: text for image in images if (text := texts.get(image) or texts.get(image.rpartition(".")[0]))}
-
-
-def _one_a_line(location: Location, captions: str) -> Iterator[Entry]:
-    return ((location, caption) for caption in captions.splitlines())
+    found = ((image, next(filter(None, map(texts.get, side_file_names(image)[:2])), None)) for image in images)
+    return {image: text for image, text in found if text} if texts else {}
 
 
 def _counting_order(name: str) -> list[str]:

@@ -2,7 +2,9 @@
 
 import logging
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from phraselens.contracts import (
 from phraselens.errors import PhraselensError
 from phraselens.sources import files
 from phraselens.sources.base import BuiltInSource
+from phraselens.sources.collection.freshness import captions_changed, read_record
 from phraselens.sources.collection.index_files import PLACE_BITS, read_about
 from phraselens.sources.files import Identity
 from phraselens.store import Store
@@ -43,7 +46,8 @@ class Collection(BuiltInSource):
         self.name, self.store = name, store
         try:  # everything is opened now, so that indexing again cannot pull a file from under this run
             self.about = read_about(folder)
-            index = tantivy.Index.open(str(folder / "phrases"))
+            self._schema, self._searcher = _open_phrases(folder / "phrases", is_own=folder.parents[1] == store.path)
+            self._record = read_record(folder)
             self._tokens = np.load(folder / "tokens.npy", mmap_mode="r")
             self._owners = memoryview(np.load(folder / "owners.npy", mmap_mode="r"))
             self._vocabulary = np.memmap(folder / "vocabulary.txt", mode="r")
@@ -51,7 +55,6 @@ class Collection(BuiltInSource):
             raise PhraselensError(
                 f"The index of {name!r} is damaged ({error}). Run `phraselens index` again."
             ) from error
-        self._schema, self._searcher = index.schema, index.searcher()
         self.captions = self.about["captions"]
         self.prefix = f"{self.about['folder']}/" if self.about["folder"] else ""
         self.images = ImageList(folder / "images.sqlite", self.prefix)
@@ -60,11 +63,17 @@ class Collection(BuiltInSource):
             counts=self,
             origins=lambda: map(str, self.images),
             version=self.about["digest"],
-            files=self.about.get("tables", ()),
         )
 
     def start(self) -> Search:
+        if stale := self.staleness():
+            return lambda phrases, _: [stale] * len(phrases)
         return _Run(self).search
+
+    def staleness(self) -> Failure | None:
+        if self._record and captions_changed(self._record, self.store):
+            return Failure(f"the captions of {self.name} have changed; run `phraselens index` again")
+        return None
 
     def rank(self, phrase: str, depth: int) -> tuple[Sequence[int], int]:
         """The numbers of the top `depth` images, and how many captions match."""
@@ -121,6 +130,18 @@ class Collection(BuiltInSource):
         for owner, end in zip(self._owners, map(int, np.flatnonzero(self._tokens == 0)), strict=True):
             yield owner, [words[token] for token in self._tokens[start:end].tolist()]
             start = end + 1
+
+
+def _open_phrases(folder: Path, is_own: bool) -> tuple[tantivy.Schema, tantivy.Searcher]:
+    """tantivy writes a lock file even to read, so a base store's index is opened through links elsewhere."""
+    with ExitStack() as stack:
+        if not is_own:
+            links = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            for file in folder.glob("[!.]*"):
+                (links / file.name).symlink_to(file)
+            folder = links
+        index = tantivy.Index.open(str(folder))
+        return index.schema, index.searcher()
 
 
 class _Run:

@@ -6,29 +6,31 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
+from urllib.parse import urlsplit
 
 from phraselens.contracts import Failure
 from phraselens.errors import UsageError
 from phraselens.sources.web.downloads import ImageFetcher
 from phraselens.sources.web.engines import Engine, Hit, Page
-from phraselens.sources.web.http import PoliteSession, TimedOut, Unreachable, WebError
+from phraselens.sources.web.http import Gone, PoliteSession, TimedOut, Unreachable, WebError
 from phraselens.sources.web.pacing import Brake, Pacer, Stopped
 from phraselens.store import Store
-from phraselens.store.searches import StoredSearch
+from phraselens.store.searches import StoredSearch, note_failed_download
 from phraselens.text import holds_phrase
 
 MAX_REPLY_BYTES = 8 << 20
 MAX_PAGES = 3
 _REPLY_SECONDS = 10
 _FAILURES_BEFORE_A_CHECK = 3
-_FAILED_DOWNLOADS_BEFORE_STOPPING = 10
+_REFUSALS_A_SEARCH, _REFUSED_SEARCHES_BEFORE_STOPPING = 20, 10
 _KNOWN_GOOD = "red panda"
 
 
 class Client:
     def __init__(self, name: str, engine: Engine, store: Store, since: float) -> None:
         options = engine.options
-        self.name, self.engine, self.brake = name, engine, Brake()
+        self.name, self.engine, self.store, self.brake = name, engine, store, Brake()
+        self._started_at = time.time()
         self.connections = options.connections or engine.connections
         downloads = 2 * options.connections if options.connections else engine.downloads
         self.session = PoliteSession(options.endpoint, options.contact, self.connections + downloads)
@@ -36,7 +38,7 @@ class Client:
         self.fetcher = ImageFetcher(downloads, self.session, store, self.brake, since, options.timeout)
         self.downloads = ThreadPoolExecutor(downloads, thread_name_prefix="download")
         self.known_good = _KNOWN_GOOD
-        self._failed_searches = self._failed_downloads = 0
+        self._failed_searches = self._refused_searches = 0
         self._checking, self._checked = threading.Lock(), (0.0, True)
 
     def search(self, query: str, depth: int) -> StoredSearch | Failure:
@@ -49,41 +51,62 @@ class Client:
         except (Stopped, UsageError) as error:
             return Failure(str(error))
 
+    def start(self) -> None:
+        self.fetcher.start()
+        self._started_at = time.time()
+
     def _search(self, query: str, depth: int) -> StoredSearch | Failure:
+        """The next hit takes the place of one that gives no image."""
         matched: list[Hit] = []
-        hits, kept = self._matching_hits(query, matched), dict[str, dict[str, Any]]()
+        hits, kept, failed = self._matching_hits(query, matched), dict[str, dict[str, Any]](), dict[str, WebError]()
         while len(kept) < depth and (batch := list(islice(hits, depth - len(kept)))):
-            downloads = [self.downloads.submit(self.fetcher.download, hit) for hit in batch]
-            try:
-                records = [download.result() for download in downloads]  # in rank order, whichever ends first
-            except WebError as error:
-                self._failed_downloads += 1
-                if self._failed_downloads >= _FAILED_DOWNLOADS_BEFORE_STOPPING:
-                    self.brake.pull(f"downloads keep failing: {error}", "Check the network and run again.")
-                return Failure(str(error))
-            self._failed_downloads = 0
-            for record in filter(None, records):
-                kept.setdefault(record["sha256"], record)
+            for hit, record in zip(batch, self.downloads.map(self.fetcher.download, batch), strict=True):
+                if isinstance(record, dict):
+                    kept.setdefault(record["sha256"], record)
+                elif not isinstance(record, Gone):
+                    failed[hit.url] = record
+            if not kept and len(failed) >= _REFUSALS_A_SEARCH:
+                break
+        if kept:
+            self._refused_searches = 0
+        if len(kept) < depth and (error := self._doubt(failed, has_images=bool(kept))):
+            return Failure(f"an image could not be downloaded ({error})")
         if matched:
             self.known_good = query
         self._failed_searches = 0
-        exhausted = len(kept) < depth
-        return StoredSearch(self.engine.scope, query, depth, exhausted, len(matched), time.time(), [*kept.values()])
+        exhausted, records = len(kept) < depth, list(kept.values())
+        return StoredSearch(self.engine.scope, query, depth, exhausted, len(matched), time.time(), records, True)
+
+    def _doubt(self, failed: dict[str, WebError], has_images: bool) -> WebError | None:
+        """Why too few images are not yet the answer. A download that also failed in an earlier run is given up."""
+        if has_images:
+            passing = [(note_failed_download(self.store, url), error) for url, error in failed.items() if error.passing]
+            return next((error for failed_at, error in passing if failed_at >= self._started_at), None)
+        error = next(iter(failed.values()), None)
+        if len({urlsplit(url).netloc for url in failed}) > 1:  # one host's trouble is not the network's
+            self._refused_searches += 1
+            if self._refused_searches >= _REFUSED_SEARCHES_BEFORE_STOPPING:
+                self.brake.pull(f"downloads keep failing: {error}", "Check the network and run again.")
+        return error
 
     def _matching_hits(self, query: str, matched: list[Hit]) -> Iterator[Hit]:
         """Hits in rank order, asking for a further page only when it is needed. `matched` collects them."""
+        trouble = ""
         for number in range(MAX_PAGES):
             page = self._page(query, number)
             new = self._new_matches(query, page, matched)
-            if self.engine.has_false_empties and not (new or (matched and page.hits)):
+            if self.engine.has_false_empties and not (new or page.trouble or (matched and page.hits)):
                 page = self._page(query, number)
                 new = self._new_matches(query, page, matched)
                 if not (new or matched or self._service_works()):
                     raise WebError("even a known-good query gets no hits, so this may be a block", passing=False)
             matched += new
+            trouble = trouble or page.trouble
             yield from (hit for hit in new if hit.url)
             if page.is_last or not new:
-                return
+                break
+        if trouble:
+            raise WebError(trouble, passing=False)
 
     def _new_matches(self, query: str, page: Page, matched: list[Hit]) -> list[Hit]:
         seen = {hit.url for hit in matched if hit.url}

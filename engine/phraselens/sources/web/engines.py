@@ -1,6 +1,8 @@
 """The search services. An engine is only its request and its reply parser."""
 
+import html
 import json
+import logging
 import re
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ from phraselens.errors import UsageError
 from phraselens.sources.web.http import Reply, WebError
 from phraselens.sources.web.options import WebOptions
 
+log = logging.getLogger("phraselens")
 _QUOTES = re.compile('["\u201c\u201d\u201e\u201f\u00ab\u00bb\\\\]')
 
 
@@ -26,8 +29,11 @@ class Hit(NamedTuple):
 
 
 class Page(NamedTuple):
+    """`trouble` says why it may lack hits, so that too few of them are no answer."""
+
     hits: list[Hit]
     is_last: bool
+    trouble: str = ""
 
 
 class Engine(Parser, ABC):
@@ -48,6 +54,11 @@ class Engine(Parser, ABC):
     def scope(self) -> str:
         """What besides the query can change an answer."""
         return self.base
+
+    @property
+    def scopes_read(self) -> list[str]:
+        """Those whose stored searches serve this run. The last counts most."""
+        return [self.scope]
 
     @abstractmethod
     def request(self, query: str, page: int) -> str:
@@ -94,10 +105,10 @@ class Bing(Engine):
 class Commons(Engine):
     origin = "https://commons.wikimedia.org"
     connections, downloads = 1, 2
-    enforces_quotes = True
     advice = "Wait and run the command again, with --contact set to your e-mail address."
     _COUNT = 40
     _MAX_QUERY = 300
+    _DESCRIPTIONS = ("ObjectName", "ImageDescription", "Categories")
 
     def __init__(self, options: WebOptions) -> None:
         super().__init__(options)
@@ -116,11 +127,12 @@ class Commons(Engine):
             "gsrnamespace": 6,
             "gsrsearch": search,
             "gsrwhat": "text",
+            "gsrprop": "snippet",  # the only description on a wiki without CommonsMetadata
             "gsrlimit": self._COUNT,
             "gsroffset": page * self._COUNT,
             "prop": "imageinfo",
             "iiprop": "url|size|mime|extmetadata",
-            "iiextmetadatafilter": "LicenseShortName",
+            "iiextmetadatafilter": "|".join(("LicenseShortName", *self._DESCRIPTIONS)),
             "iiurlwidth": 500,  # at 330, a landscape photo is lower than the model's 224 pixels
             "maxlag": 5,
         }
@@ -136,33 +148,45 @@ class Commons(Engine):
         if "query" not in reply and ("batchcomplete" not in reply or "search" in reply.get("warnings", {})):
             raise WebError("the reply has neither results nor a sign that the search ran", passing=False)
         pages = sorted(reply.get("query", {}).get("pages", []), key=lambda page: page["index"])
-        hits = [self._hit(page["title"], (page.get("imageinfo") or [{}])[0]) for page in pages]
-        return Page(hits, is_last="gsroffset" not in reply.get("continue", {}))
+        return Page([*map(self._hit, pages)], is_last="gsroffset" not in reply.get("continue", {}))
 
-    @staticmethod
-    def _hit(title: str, info: dict[str, Any]) -> Hit:
+    def _hit(self, page: dict[str, Any]) -> Hit:
         """A file that is not an image is a hit without a URL: the phrase matched, but there is nothing to fetch."""
+        info = (page.get("imageinfo") or [{}])[0]
+        metadata = {name: _text(entry.get("value")) for name, entry in (info.get("extmetadata") or {}).items()}
+        name = re.sub(r"^\w+:|\.\w+$", "", page["title"]).replace("_", " ")
+        fields = [name, _text(page.get("snippet")), *(metadata.get(field, "") for field in self._DESCRIPTIONS)]
+        description = html.unescape(re.sub("<[^<>]*>", "", "|".join(fields))).replace("|", "\n\n")
         if not info.get("mime", "image/").startswith("image/") or "djvu" in info.get("mime", ""):
-            return Hit("")
-        licence = (info.get("extmetadata") or {}).get("LicenseShortName", {}).get("value")
-        url, thumbnail, page = (_text(info.get(name)) for name in ("url", "thumburl", "descriptionurl"))
-        return Hit(url or thumbnail, thumbnail, page, title, licence=_text(licence))
+            return Hit("", description=description)
+        url, thumbnail, link = (_text(info.get(name)) for name in ("url", "thumburl", "descriptionurl"))
+        return Hit(url or thumbnail, thumbnail, link, page["title"], description, metadata.get("LicenseShortName", ""))
 
 
 class Searxng(Engine):
-    advice = "If it answers 403, list json under search.formats in its settings.yml; else try other --engines."
+    has_false_empties = True
+    advice = "If it answers 403, list json under search.formats in its settings.yml; else check --engines."
+    _DEFAULT, _WITHOUT_SAFE_SEARCH = "duckduckgo images", "bing images"
 
     def __init__(self, options: WebOptions) -> None:
         if not options.endpoint:
             raise UsageError("--source searxng needs the --endpoint of your instance, such as http://localhost:8888.")
         super().__init__(options)
         self.base = self.base.removesuffix("/search")
-        names = (options.engines or "bing images,duckduckgo images").split(",")
-        self.engines = ",".join(sorted(name.strip() for name in names))
+        names = sorted(name.strip() for name in (options.engines or self._DEFAULT).split(","))
+        self.engines = ",".join(names)
+        if self._WITHOUT_SAFE_SEARCH in names:
+            log.warning("SearXNG's engine %r ignores safe search.", self._WITHOUT_SAFE_SEARCH)
 
     @property
     def scope(self) -> str:
         return f"{self.base} {self.engines}"
+
+    @property
+    def scopes_read(self) -> list[str]:
+        """Stores and packs of format 1 had both engines by default."""
+        earlier = [] if self.options.engines else [f"{self.base} {self._WITHOUT_SAFE_SEARCH},{self._DEFAULT}"]
+        return [*earlier, self.scope]
 
     def request(self, query: str, page: int) -> str:
         plain = re.sub(r"(?<!\S)[!:<]+", "", _QUOTES.sub(" ", query))  # these start commands, even inside quotes
@@ -170,21 +194,22 @@ class Searxng(Engine):
             "q": _quoted(plain),
             "format": "json",
             "engines": self.engines,
+            "language": "all",  # or it follows Accept-Language
             "safesearch": 2,
             "pageno": page + 1,
         }
         return f"{self.base}/search?{urlencode(parameters)}"
 
     def parse(self, response: Reply) -> Page:
-        reply = json.loads(response.content)
-        if not reply["results"] and (down := reply.get("unresponsive_engines")):
-            raise WebError(f"its engines did not answer ({'; '.join(': '.join(entry[:2]) for entry in down)})", False)
-        hits = []
+        reply, hits = json.loads(response.content), []
         for result in reply["results"]:
             links = (_text(result.get(name)) for name in ("img_src", "thumbnail_src", "url"))
             url, thumbnail, page = (link and urljoin(response.url, link) for link in links)
             hits.append(Hit(url, thumbnail, page, _text(result.get("title")), _text(result.get("content"))))
-        return Page(hits, is_last=not hits)
+        if hits and not any(hit.url for hit in hits):  # it falls back on web search for names that it does not know
+            raise WebError(f"no result has an image, so it may not know --engines {self.engines!r}", passing=False)
+        down = "; ".join(": ".join(entry[:2]) for entry in reply.get("unresponsive_engines", ()))
+        return Page(hits, is_last=not hits, trouble=down and f"its engines did not all answer ({down})")
 
 
 class Google(Engine):
@@ -200,17 +225,17 @@ class Google(Engine):
         return f"{self.base}/search?{urlencode(paper | {'safe': 'active'})}"
 
     def parse(self, response: Reply) -> Page:
-        html = response.content.decode(errors="replace")
-        soup = BeautifulSoup(html, "lxml")
+        markup = response.content.decode(errors="replace")
+        soup = BeautifulSoup(markup, "lxml")
         # Without a match for the quoted phrase, Google says so and shows other images.
         if re.search("did not match any|No results found for", soup.get_text()):
             return Page([], is_last=True)
         records = (json.loads(node.get_text()) for node in soup.select("div.rg_meta"))  # the format of the paper's day
         hits = [Hit(*(_text(record.get(name)) for name in ("ou", "tu", "ru", "pt"))) for record in records]
-        pairs = re.findall(rf"{self._URL_WITH_SIZE},\s*{self._URL_WITH_SIZE}", html)
+        pairs = re.findall(rf"{self._URL_WITH_SIZE},\s*{self._URL_WITH_SIZE}", markup)
         if hits := hits or [Hit(json.loads(url), json.loads(thumbnail)) for thumbnail, url in pairs]:
             return Page(hits, is_last=True)
-        if "/httpservice/retry/enablejs" in html or "recaptcha" in html:
+        if "/httpservice/retry/enablejs" in markup or "recaptcha" in markup:
             raise WebError("blocked: Google asks for JavaScript or a CAPTCHA", passing=False)
         raise WebError("the reply is not a page of results", passing=False)
 

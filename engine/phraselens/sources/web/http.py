@@ -28,6 +28,13 @@ class WebError(Exception):
         self.passing, self.wait = passing, wait
 
 
+class Gone(WebError):
+    """The URL leads to nothing usable, and will not another time either."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, passing=False)
+
+
 class Unreachable(WebError):
     """No connection could be made."""
 
@@ -50,6 +57,7 @@ class PoliteSession(Session):
         self.trusted_origin = addresses.origin_of(endpoint) if endpoint else None
         self.headers["User-Agent"] = f"phraselens/{VERSION}" + (f" ({contact})" if contact else "")
         self.headers["Accept-Encoding"] = "gzip, deflate"
+        self.headers["Accept-Language"] = "en, *;q=0.5"  # SearXNG's limiter refuses a client without it
         self.auth = lambda request: request  # or requests would hand ~/.netrc to strangers
         self.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         for scheme in ("http://", "https://"):
@@ -65,7 +73,7 @@ class PoliteSession(Session):
             try:
                 reply = self._fetch_once(url, max_bytes, max(deadline - time.monotonic(), 0.01))
             except (ValueError, addresses.ForbiddenAddress) as error:
-                raise WebError(f"refused the URL ({error})", passing=False) from error
+                raise Gone(f"refused the URL ({error})") from error
             if isinstance(reply, Reply):
                 return reply
             if any(mark in reply.partition("?")[0] for mark in stop_at):
@@ -84,7 +92,6 @@ class PoliteSession(Session):
             with suppress(socket.gaierror):  # behind some proxies, only the proxy can look names up
                 addresses.public_addresses(host, port)
             trusted = True
-        endless = False
         with addresses.transfer(trusted, seconds) as transfer:
             try:
                 timeouts = (_CONNECT_SECONDS, seconds + 1)  # the transfer's own deadline comes first
@@ -95,20 +102,21 @@ class PoliteSession(Session):
                     content = bytearray()
                     while piece := response.raw.read1(1 << 16, decode_content=True):
                         content += piece
-                        endless = "Content-Length" not in response.headers
                         if len(content) > max_bytes:
-                            raise WebError(f"larger than the limit of {max_bytes >> 20} MiB", passing=False)
+                            raise Gone(f"larger than the limit of {max_bytes >> 20} MiB")
                     transfer.connection = None  # it may be serving another request by now
             except (OSError, HTTPError) as error:
                 if not transfer.expired or isinstance(error, requests.ConnectTimeout):
                     raise _explain(error, host) from error
-            if transfer.expired:  # a stream that flows without end will do so next time too
-                raise TimedOut(f"{host} timed out", passing=not endless)
+            if transfer.expired:
+                raise TimedOut(f"{host} timed out")
         return Reply(url, bytes(content), wait)
 
 
 def _check_status(response: requests.Response) -> float | None:
     wait, status = _retry_after(response.headers.get("Retry-After")), response.status_code
+    if status in (404, 410):
+        raise Gone(f"HTTP {status}")
     if status != 200:
         raise WebError(f"HTTP {status}", passing=status in (408, 425, 429) or status >= 500, wait=wait)
     return wait

@@ -40,10 +40,13 @@ class Brake:
 
 
 class Pacer:
-    """Spaces out the requests to one host. A Retry-After holds back every thread."""
+    """Spaces out the requests to one host. A Retry-After holds back every thread.
 
-    def __init__(self, rate: float, brake: Brake) -> None:
-        self.interval, self.brake = 1 / rate if rate else 0, brake
+    Where other hosts can stand in, there is a `patience`: while its turn is further off, requests fail at once.
+    """
+
+    def __init__(self, rate: float, brake: Brake, patience: float | None = None) -> None:
+        self.interval, self.brake, self.patience = 1 / rate if rate else 0, brake, patience
         self._next, self._lock = 0.0, threading.Lock()
 
     def call(self, request: Callable[[], T], retries: int = len(_BACK_OFF_SECONDS)) -> T:
@@ -61,16 +64,20 @@ class Pacer:
         try:
             return request()
         except WebError as error:
-            if (error.wait or 0) > MAX_WAIT_SECONDS:
+            if (error.wait or 0) > MAX_WAIT_SECONDS and self.patience is None:
                 raise self.brake.pull(
                     f"the server asks for a pause of {error.wait:.0f} s", "Run again later."
                 ) from None
-            with self._lock:
-                if isinstance(error, Unreachable):  # nothing arrived, so no turn was used
+            if isinstance(error, Unreachable) and self.interval:  # nothing arrived, so no turn was used
+                with self._lock:
                     self._next = min(self._next, time.monotonic())
-                elif error.wait:
-                    self._next = max(self._next, time.monotonic() + error.wait)
+            if error.wait:
+                self.pause(error.wait)
             raise
+
+    def pause(self, seconds: float) -> None:
+        with self._lock:
+            self._next = max(self._next, time.monotonic() + seconds)
 
     def _take_turn(self) -> None:
         while True:
@@ -79,4 +86,6 @@ class Pacer:
                 if (early := self._next - time.monotonic()) <= 0:
                     self._next = time.monotonic() + self.interval
                     return
+            if self.patience is not None and early > self.patience:
+                raise WebError(f"its host is left alone for {early:.0f} s", wait=0)
             self.brake.sleep(early)

@@ -48,6 +48,8 @@ class WebSource(BuiltInSource):
     def start(self) -> Search:
         if self.stopped:  # a new run may try a service that the last one gave up on
             self._client = None
+        elif self._client:
+            self._client.start()
         return self._search
 
     def images(self) -> dict[str, ImageRef]:
@@ -59,8 +61,8 @@ class WebSource(BuiltInSource):
         return {image: images[image] for image in hashes if image in images}
 
     def stored(self, queries: Sequence[str], depth: int) -> dict[str, StoredSearch]:
-        found = self.table.get(self.engine.scope, queries).items()
-        return {query: search for query, search in found if search.reaches(depth) and search.fetched_at >= self._since}
+        found = (entry for scope in self.engine.scopes_read for entry in self.table.get(scope, queries).items())
+        return {query: search for query, search in found if search.answers(depth) and search.fetched_at >= self._since}
 
     def _search(self, phrases: Sequence[str], depth: int) -> Iterator[Found | Failure]:
         stored = self.stored(phrases, depth)
