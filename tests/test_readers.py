@@ -228,3 +228,9 @@ def test_a_token_with_a_space_is_not_cut_short(tmp_path):
 def test_wrapped_lines_are_joined_and_others_are_not(tmp_path, content, count):
     (path := tmp_path / "a.txt").write_text(content)
     assert len(list(read_sentences(path, split=True))) == count
+
+
+def test_gold_json_under_other_text_says_so(tmp_path):
+    (path := tmp_path / "gold.jsonl").write_text('```json\n{"text": "a hot dog", "gold": [[2, 9]]}\n```\n')
+    with pytest.raises(UsageError, match=r"line 2.*lines above"):
+        read_gold(path)

@@ -99,6 +99,10 @@ def _from_conll(path: Path, lines: Iterator[Line]) -> Iterator[Gold]:
     malformed, total = [], 0
     for number, block in enumerate(conll.read_blocks(lines), 1):
         tags = [token.tag for token in block.tokens]
+        if json_line := next(
+            (line for line in block.lines if line.text.startswith('{"') and "gold" in line.text), None
+        ):
+            raise input_error(path, json_line.number, "this is gold JSON, but the lines above it are not. Remove them")
         if broken := next((line for line in block.lines if line.problem), None):
             raise input_error(path, broken.number, str(broken.problem))
         total += len(tags)

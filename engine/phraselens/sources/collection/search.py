@@ -43,7 +43,7 @@ class Collection(BuiltInSource):
     """
 
     def __init__(self, name: str, folder: Path, store: Store) -> None:
-        self.name, self.store = name, store
+        self.name, self.store, self._folder = name, store, folder
         try:  # everything is opened now, so that indexing again cannot pull a file from under this run
             self.about = read_about(folder)
             self._schema, self._searcher = _open_phrases(folder / "phrases", is_own=folder.parents[1] == store.path)
@@ -71,7 +71,9 @@ class Collection(BuiltInSource):
         return _Run(self).search
 
     def staleness(self) -> Failure | None:
-        if self._record and captions_changed(self._record, self.store):
+        """A reader keeps the index that it opened, so it is not stale once a newer one has replaced that."""
+        is_changed = self._record and captions_changed(self._record, self.store)
+        if is_changed and self.store.collections().get(self.name) == self._folder:
             return Failure(f"the captions of {self.name} have changed; run `phraselens index` again")
         return None
 
