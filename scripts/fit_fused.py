@@ -1,4 +1,4 @@
-"""Refit the fused scorer's shipped weights. It takes about 25 minutes on two cores, and needs Debian's wordnet-base.
+"""Refit the fused scorer's shipped weights. It takes about 40 minutes on two cores, and needs Debian's wordnet-base.
 
 Usage: python scripts/fit_fused.py DATA FITS   (DATA as in docs/benchmarks.md; FITS is a folder that keeps each fit)
 """

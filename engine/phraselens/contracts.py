@@ -89,6 +89,7 @@ class PhraseCounts(Protocol):
     """A body of text that can be counted, whether or not it has pictures."""
 
     captions: int
+    scenes: int  # how many images the captions describe
 
     def count(self, phrases: Sequence[str]) -> list[int]:
         """How many captions hold each phrase."""
@@ -217,6 +218,7 @@ class Evidence:
     embeddings: Tensor | None = None  # [images, dimensions] of unit length
     word_phrase: Tensor | None = None  # [words] the phrase that each word is by itself
     captions: int | None = None  # how many the source has, if it counts them
+    scenes: int = 0  # how many images those describe
     known: Mapping[str, Tensor] = field(default_factory=dict)  # [spans] what the shortlister worked out
 
 

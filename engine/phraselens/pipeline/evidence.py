@@ -48,6 +48,7 @@ def as_evidence(
         embeddings=embeddings,
         word_phrase=_tensor([phrases.get(word, 0) for word in all_words]) if needs.words else None,
         captions=counts.captions if counts and needs.counts else None,
+        scenes=counts.scenes if counts else 0,
         known=known,
     )
 

@@ -11,7 +11,7 @@ from phraselens.scoring.fused.phrases import best_in_sentence
 from phraselens.scoring.fused.words import Standardise
 
 WITH_COUNTS, IMAGES_ONLY = "with_counts", "images_only"
-_HALF_TRUSTED = 1000  # captions; with few, it is chance which phrases they hold
+_HALF_TRUSTED = 1000  # images; with few, it is chance which phrases they show, however many captions each has
 _PLAIN_HIT = {WITH_COUNTS: 0.3, IMAGES_ONLY: 0.0}  # what having pictures is worth when the favourite has them too
 
 
@@ -47,7 +47,7 @@ def sighting_of(evidence: Evidence, paper: Tensor) -> Sighting:
     trust = (images > 0).double()
     if evidence.captions is not None:
         features |= {"npmi": evidence.known["npmi"], "scarcity": 1 / evidence.matches[evidence.phrase].clamp(min=1)}
-        trust *= evidence.captions / (evidence.captions + _HALF_TRUSTED)
+        trust *= evidence.scenes / (evidence.scenes + _HALF_TRUSTED)
     plain_hit = torch.full_like(text, _PLAIN_HIT[variant_of(evidence)])
     return Sighting(evidence.sentence, text, trust, plain_hit, torch.stack([*features.values()], dim=1))
 

@@ -55,7 +55,7 @@ class Collection(BuiltInSource):
             raise PhraselensError(
                 f"The index of {name!r} is damaged ({error}). Run `phraselens index` again."
             ) from error
-        self.captions = self.about["captions"]
+        self.captions, self.scenes = self.about["captions"], self.about["images"]
         self.prefix = f"{self.about['folder']}/" if self.about["folder"] else ""
         self.images = ImageList(folder / "images.sqlite", self.prefix)
         self.traits = SourceTraits(
