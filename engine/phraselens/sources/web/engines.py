@@ -127,10 +127,12 @@ class Commons(Engine):
             "gsrnamespace": 6,
             "gsrsearch": search,
             "gsrwhat": "text",
-            "gsrprop": "snippet",  # the only description on a wiki without CommonsMetadata
+            "gsrprop": "snippet",
             "gsrlimit": self._COUNT,
             "gsroffset": page * self._COUNT,
-            "prop": "imageinfo",
+            "prop": "imageinfo|revisions",
+            "rvprop": "content",  # the metadata is in one language only, and a snippet can miss the match
+            "rvslots": "main",
             "iiprop": "url|size|mime|extmetadata",
             "iiextmetadatafilter": "|".join(("LicenseShortName", *self._DESCRIPTIONS)),
             "iiurlwidth": 500,  # at 330, a landscape photo is lower than the model's 224 pixels
@@ -155,7 +157,9 @@ class Commons(Engine):
         info = (page.get("imageinfo") or [{}])[0]
         metadata = {name: _text(entry.get("value")) for name, entry in (info.get("extmetadata") or {}).items()}
         name = re.sub(r"^\w+:|\.\w+$", "", page["title"]).replace("_", " ")
-        fields = [name, _text(page.get("snippet")), *(metadata.get(field, "") for field in self._DESCRIPTIONS)]
+        wikitext = (page.get("revisions") or [{}])[0].get("slots", {}).get("main", {}).get("content")
+        fields = [name, _text(page.get("snippet")), _text(wikitext)]
+        fields += [metadata.get(field, "") for field in self._DESCRIPTIONS]
         description = html.unescape(re.sub("<[^<>]*>", "", "|".join(fields))).replace("|", "\n\n")
         if not info.get("mime", "image/").startswith("image/") or "djvu" in info.get("mime", ""):
             return Hit("", description=description)
