@@ -55,7 +55,9 @@ def test_with_a_source_the_pictures_are_fitted_too(tmp_path, store):
     things = [f"{adjective} {noun}" for adjective in adjectives for noun in nouns]
     chance.shuffle(things)
     shown, others = things[:21], things[21:]
-    captions = [(f"red-{n % 3}", thing) for n, thing in enumerate(shown * 2)] + [("blue-0", "a lake")] * 3000
+    captions = [(f"red-{n % 3}", thing) for n, thing in enumerate(shown * 2)] + [
+        (f"blue-{n}", "a lake") for n in range(3000)
+    ]
     phraselens.index(write_collection(tmp_path / "own", captions), "own", store=store)
     gold = []
     for thing, other in zip(shown, others, strict=True):
