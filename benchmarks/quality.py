@@ -15,7 +15,7 @@ import numpy as np
 
 import phraselens
 from fused_data import COLLECTIONS, ENGLISH, OTHERS
-from fused_study import Study, WithoutCounts
+from fused_study import Study
 from harness import table
 from phraselens import Concept, Extractor, FusedScorer, Gold, Result, Sentence
 from phraselens.defaults import MULTILINGUAL_MODEL
@@ -23,7 +23,7 @@ from phraselens.evaluation.judging import judge
 from phraselens.scoring.fused.weights import Weights
 from stock import spacy_pipeline, spacy_spans
 
-TEST_FOLDS = (2, 3, 4)
+TEST_FOLDS = tuple(map(int, os.environ.get("BENCHMARK_FOLDS", "234")))
 # Not those that the recipe of `fit` was chosen on.
 MADE_UP = {
     "a size word and the next": r"\b(?:big|small|large|little|tall|huge|tiny) [a-z]+",
@@ -40,7 +40,7 @@ class Bench:
     def gold(self, name):
         return [item for fold in TEST_FOLDS for item in self.study.held_out(fold, name)]
 
-    def fused(self, name, *, left_out=False, source=None, phrases=True, **options):
+    def fused(self, name, *, left_out=False, sources=(), phrases=True, **options):
         """Each sentence is answered by weights fitted without its fold, or without its whole set."""
         results = []
         for fold in TEST_FOLDS:
@@ -50,9 +50,9 @@ class Bench:
             else:
                 text = [self.study.text_stages(part), self.study.text_stages(fold, MULTILINGUAL_MODEL)]
             text = text if phrases else [replace(stages, phrases=None) for stages in text]
-            scorer = FusedScorer(weights=Weights(text, self.pictures(part) if source else {}))
+            scorer = FusedScorer(weights=Weights(text, self.pictures(part) if sources else {}))
             sentences = (item.sentence for item in self.study.held_out(fold, name))
-            results += Extractor(source, scorer=scorer, store=self.study.store).extract(sentences, **options)
+            results += self.study.extractor(*sources).with_scorer(scorer).extract(sentences, **options)
         return judge(name, self.gold(name), results)
 
     def other(self, name, source, scorer, **options):
@@ -118,18 +118,27 @@ def text(data, scratch):
 def pictures(data, scratch):
     bench = Bench(data, scratch)
     source = bench.study.source
-    rows = {}
-    for ending, left_out in (("", False), (", set left out", True)):
-        for title, source_of in {
-            "no source": lambda name: None,
-            "its collection": source,
-            "600 images of it": lambda name: source(f"{name}-600"),
-            "60 images of it": lambda name: source(f"{name}-60"),
-            "its images, without counts": lambda name: WithoutCounts(source(name)),
-        }.items():
-            rows[f"`fused`, {title}{ending}"] = lambda name, source_of=source_of, left_out=left_out: exact(
-                bench.fused(name, left_out=left_out, source=source_of(name))
-            )
+    views = {
+        "no source": (),
+        "its collection": ("{}",),
+        "Flickr, then recipes": COLLECTIONS,
+        "recipes, then Flickr": COLLECTIONS[::-1],
+        "600 images of it": ("{}-600",),
+        "60 images of it": ("{}-60",),
+        "its images, without counts": ("{}-uncounted",),
+        "its images, by content": ("{}-content",),
+        "its captions, as a corpus": ("{}-captions",),
+    }
+
+    def fused(sources, left_out=False):
+        return lambda name: exact(bench.fused(name, left_out=left_out, sources=[x.format(name) for x in sources]))
+
+    rows = {
+        f"`fused`, {title}{ending}": fused(sources, left_out)
+        for ending, left_out in (("", False), (", set left out", True))
+        for title, sources in views.items()
+    }
+    rows["`paper`, by content"] = lambda name: exact(bench.other(name, source(f"{name}-content"), "paper"))
     for scorer in ("paper", "clip", "npmi"):
         rows[f"`{scorer}`"] = lambda name, scorer=scorer: exact(bench.other(name, source(name), scorer))
     rows["`paper` with `+broad`"] = lambda name: exact(
@@ -137,10 +146,19 @@ def pictures(data, scratch):
     )
     show("With pictures", COLLECTIONS, rows)
     rows = {
-        "`fused`": lambda name: exact(bench.fused(name, source=source("flickr"))),
+        "`fused`": fused(["flickr"]),
+        "`fused`, by content": fused(["flickr-content"]),
+        "`fused`, its captions as a corpus": fused(["flickr-captions"]),
         "`paper`": lambda name: exact(bench.other(name, source("flickr"), "paper")),
     }
     show("Other text, with the Flickr collection", ENGLISH[:4], rows)
+    rows = {
+        "No source": fused([]),
+        "The corpus": fused(["{}-text"]),
+        "No source, set left out": fused([], left_out=True),
+        "The corpus, set left out": fused(["{}-text"], left_out=True),
+    }
+    show("With each set's own sentences as a corpus", ENGLISH, rows, mean=True)
 
 
 def fit(data, scratch):

@@ -48,7 +48,8 @@ class Study:
         self.data, self.folder, self.sets = data, folder, read_sets(data)
         self.store = phraselens.Store()
         folder.mkdir(exist_ok=True)
-        self._corpora, self._recordings = {}, {}
+        self._corpora, self._recordings, self._extractors = {}, {}, {}
+        self._text_models = Workspace(self.store).text_models("auto")
 
     def held_out(self, part, name):
         return [gold for gold in self.sets[name] if part in (name, fold_of(gold))]
@@ -59,51 +60,73 @@ class Study:
             Weights([self._fit(part, encoder)]).save(path)
         return load_weights(path).text[0]
 
-    def recordings(self, part, fold, name, collection, counts):
-        """What the picture stage sees of one fold of a set, with the text stages that were fitted without `part`."""
-        key = part, fold, name, collection, counts
+    def recordings(self, part, fold, name, source):
+        """What the last stage sees of one fold of a set, with the text stages that were fitted without `part`."""
+        key = part, fold, name, source
         if key not in self._recordings:
-            gold, source = self.held_out(fold, name), self.source(collection)
+            gold = self.held_out(fold, name)
             examples = {
                 item.sentence.text: Example(segment(item.sentence.text), dict.fromkeys(item.spans, 1.0), (), 0.3)
                 for item in gold
             }
             recorder = Recorder(phraselens.FusedScorer(weights=Weights([self.text_stages(part)])), examples)
-            extractor = phraselens.Extractor(
-                source if counts else WithoutCounts(source), scorer=recorder, store=self.store
-            )
-            extractor.extract(item.sentence for item in gold)
+            self.extractor(source).with_scorer(recorder).extract(item.sentence for item in gold)
             self._recordings[key] = recorder.recordings
         return self._recordings[key]
 
     def picture_stages(self, without=None):
-        """Each collection meets its own text, new to the text stages in kind or only in wording, and all other text."""
-        sightings = []
-        for collection, fold in product(COLLECTIONS, range(FOLDS)):
-            if without not in (collection, fold):
-                sizes = {collection: 1.0} | {f"{collection}-{size}": 0.3 for size in SMALL}
-                sightings += [(part, fold, collection, *size) for part in (fold, collection) for size in sizes.items()]
-                others = (name for name in ENGLISH if name not in (collection, without))
-                sightings += [(fold, fold, name, collection, 0.5) for name in others]
-        recordings = [
-            recording._replace(weight=weight)
-            for (*sighting, weight), counts in product(sightings, (True, False))
-            for recording in self.recordings(*sighting, counts)
-        ]
-        return fit_pictures(recordings)
+        """Each source meets its own text, new to the text stages in kind or only in wording, and other text."""
+        names, sightings = [name for name in ENGLISH if name != without], []
+        for name, fold in product(names, (fold for fold in range(FOLDS) if fold != without)):
+            own, others = {f"{name}-text": 1.0}, {}
+            for collection in (collection for collection in COLLECTIONS if collection != without):
+                if collection == name:
+                    own |= {f"{name}{view}": 1.0 for view in ("", "-uncounted", "-content", "-captions")}
+                    own |= {f"{name}-{size}{view}": 0.3 for size in SMALL for view in ("", "-uncounted")}
+                else:
+                    others |= {f"{collection}{view}": 0.5 for view in ("", "-uncounted", "-content", "-captions")}
+            sightings += [(part, fold, name, *source) for part in (fold, name) for source in own.items()]
+            sightings += [(fold, fold, name, *source) for source in others.items()]
+        return fit_pictures(
+            [own._replace(weight=weight) for *sighting, weight in sightings for own in self.recordings(*sighting)]
+        )
+
+    def extractor(self, *sources):
+        """All of them share their text encoders, and so what those have embedded."""
+        if sources not in self._extractors:
+            self._extractors[sources] = phraselens.Extractor([*map(self.source, sources)], store=self.store)
+            self._extractors[sources].text_models = self._text_models
+        return self._extractors[sources]
 
     def source(self, name):
-        """A collection, or with `-N` after its name a seeded sample of N images of it."""
+        """A collection, or after a dash a view of it.
+
+        `N` is a seeded sample of N images, `uncounted` is as the web would show it, `content` hides its captions, and
+        `captions` keeps only those. `text` is a corpus of a set's sentences, without their answers.
+        """
+        if name.endswith("-uncounted"):
+            return WithoutCounts(self.source(name.removesuffix("-uncounted")))
         if name not in self.store.collections():
-            collection, _, size = name.partition("-")
-            with (self.data / collection / "metadata.csv").open(encoding="utf-8") as file:
-                rows = list(csv.DictReader(file))
-            images = sorted({row["file_name"] for row in rows})
-            kept = set(random.Random(0).sample(images, int(size)) if size else images)
-            captions = self.folder / f"{name}.jsonl"
-            captions.write_text("".join(f"{json.dumps(row)}\n" for row in rows if row["file_name"] in kept))
-            phraselens.index(self.data / collection, name, captions=captions, store=self.store)
+            self._index(name, *name.partition("-")[::2])
         return phraselens.open_source(name, self.store)
+
+    def _index(self, name, base, view):
+        if view == "content":
+            phraselens.index(self.data / base, name, by_content=True, store=self.store)
+            return
+        if view == "text":
+            rows = [{"text": item.sentence.text} for item in self.sets[base]]
+        else:
+            with (self.data / base / "metadata.csv").open(encoding="utf-8") as file:
+                rows = list(csv.DictReader(file))
+        if view.isdigit():
+            kept = set(random.Random(0).sample(sorted({row["file_name"] for row in rows}), int(view)))
+            rows = [row for row in rows if row["file_name"] in kept]
+        (table := self.folder / f"{name}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        if view in ("text", "captions"):
+            phraselens.index(table, name, corpus=True, store=self.store)
+        else:
+            phraselens.index(self.data / base, name, captions=table, store=self.store)
 
     @cached_property
     def _rows(self):

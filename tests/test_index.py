@@ -106,7 +106,7 @@ def test_errors_keep_the_old_index(extractor, street, tmp_path, store):
     (empty := tmp_path / "empty").mkdir()
     with pytest.raises(UsageError, match="--replace"):
         phraselens.index(other, "street", store=store)
-    with pytest.raises(UsageError, match="no captioned image"):
+    with pytest.raises(UsageError, match="no image"):
         phraselens.index(empty, "street", replace=True, store=store)
     assert phraselens.open_source("street", store).about["images"] == 8
     assert phraselens.index(other, "street", replace=True, store=store).images == 3
@@ -115,8 +115,7 @@ def test_errors_keep_the_old_index(extractor, street, tmp_path, store):
 def test_a_lone_images_folder_is_not_taken_for_a_query(tmp_path, store):
     (tmp_path / "own/images").mkdir(parents=True)
     loose_images(tmp_path / "own/images")
-    with pytest.raises(UsageError, match="--captions"):
-        phraselens.index(tmp_path / "own", "own", store=store)
+    assert phraselens.index(tmp_path / "own", "own", store=store).kind == "content"
 
 
 @pytest.mark.parametrize("name", ["bing", "sample", "../up", "", "a/b"])
@@ -151,7 +150,7 @@ def test_a_spreadsheets_captions(tmp_path, store):
 
 
 def tar(path, *members):
-    with tarfile.open(path, "w:gz" if path.suffix == ".gz" else "w") as archive:
+    with tarfile.open(path, "w") as archive:
         for name, content in members:
             member = tarfile.TarInfo(name)
             member.size = len(data := content.encode() if name.endswith(".txt") else picture(content))
@@ -168,7 +167,7 @@ def test_every_image_is_indexed_or_accounted_for(tmp_path, store):
     kettle = [("a.jpg", "red-0"), ("a.txt", "tin kettle")]
     tar(folder / "0.tar", *kettle, ("a.jpg", "red-1"), ("a.txt", "oak barrel"), ("b.rgb.jpg", "red-2"), ("b.txt", "ox"))
     tar(folder / "1.tar", ("bare.jpg", "red-3"), ("blank.jpg", "red-4"), ("blank.txt", ""))
-    tar(folder / "2.tar.gz", *kettle)
+    (folder / "2.zip").touch()
     tar(cut := folder / "3.tar", *kettle, ("c.jpg", "red-5"))
     with tarfile.open(cut) as archive:
         cut.write_bytes(cut.read_bytes()[: archive.getmember("c.jpg").offset + 100])
@@ -178,7 +177,7 @@ def test_every_image_is_indexed_or_accounted_for(tmp_path, store):
     report = phraselens.index(folder, "own", store=store)
     assert (report.layout, report.images) == ("webdataset and side files", 5)
     assert [found(store, phrase).images for phrase in ("oak barrel", "ox")] == [(sha("red-1"),), (sha("red-2"),)]
-    names = ["bare.jpg", "3.tar is cut", "stray.jpg", "2.tar.gz", "blank.jpg"]
+    names = ["bare.jpg", "3.tar is cut", "stray.jpg", "2.zip", "blank.jpg"]
     assert all(name in reason for name, reason in zip(names, report.skipped, strict=True))
 
 
@@ -196,8 +195,7 @@ def test_splits_are_no_captions(tmp_path, store):
     for split in ("train2017", "val"):
         (tmp_path / "own" / split).mkdir(parents=True)
         loose_images(tmp_path / "own" / split)
-    with pytest.raises(UsageError, match="no captions"):
-        phraselens.index(tmp_path / "own", "own", store=store)
+    assert phraselens.index(tmp_path / "own", "own", store=store).kind == "content"
 
 
 @pytest.mark.parametrize(

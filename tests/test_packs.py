@@ -108,7 +108,7 @@ HARMS = {
         path, lambda m, _: m.update({"labels.jsonl": m["labels.jsonl"].replace(b"red", b"rod")}), False
     ),
     "escaping": lambda path: rewritten(path, lambda members, _: members.update({"models/../../escaped": b"x"})),
-    "escaping name": lambda path: rewritten(path, lambda _, manifest: manifest["contents"].update(source="../escaped")),
+    "escaping name": lambda path: rewritten(path, lambda _, manifest: manifest["sources"][0].update(name="../escaped")),
     "escaping image": lambda path: rewritten(
         path, lambda members, _: members.update({"image_names.jsonl": b'["a", "../../x"]\n'})
     ),

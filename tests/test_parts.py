@@ -153,5 +153,5 @@ def test_what_is_not_finite_is_neither_stored_nor_reused(street, store):
         return next(phraselens.label(street / "red-0.jpg", model=labeler, store=store))
 
     assert "not finite" in label(always(Label("tench", None, np.nan), key="k")).error and not store.count("labels")
-    store.add_rows("labels", [("k", bytes.fromhex(sha("red-0")), "tench", None, np.nan, None)])
+    store.add_rows("labels", [("k", bytes.fromhex(sha("red-0")), "tench", None, np.nan, None, None)])
     assert label(always(Label("red"), key="k")).label.name == label(always(None, key="k")).label.name == "red"

@@ -39,7 +39,12 @@ def assert_answers_as_before(released, store):
 
 
 def approximate(result):
-    return json.loads(json.dumps(result), parse_float=lambda text: round(float(text), 4))
+    """Without the fields that later versions added."""
+    return json.loads(
+        json.dumps(result),
+        parse_float=lambda text: round(float(text), 4),
+        object_hook=lambda fields: {name: value for name, value in fields.items() if name != "sources"},
+    )
 
 
 def test_a_store_is_migrated_with_every_row(released):

@@ -23,6 +23,7 @@ from .inputs.sentences import read_sentences as read_sentences
 from .jobs.compare import compare_labelers as compare_labelers
 from .jobs.compare import compare_runs as compare_runs
 from .jobs.coverage import coverage as coverage
+from .jobs.embed import embed as embed
 from .jobs.evaluate import evaluate as evaluate
 from .jobs.extract import extract as extract
 from .jobs.fetch import fetch as fetch
@@ -32,6 +33,7 @@ from .jobs.index import index as index
 from .jobs.info import info as info
 from .jobs.label import label as label
 from .jobs.pack import pack as pack
+from .jobs.remove import remove as remove
 from .jobs.report import report as report
 from .jobs.score import score as score
 from .jobs.score import score_file as score_file
@@ -41,6 +43,7 @@ from .output.pages import evaluation_page as evaluation_page
 from .pipeline.extractor import Extractor as Extractor
 from .pipeline.spans import SpanRules as SpanRules
 from .records import Concept as Concept
+from .records import Embedded as Embedded
 from .records import Labelled as Labelled
 from .records import Result as Result
 from .records import Results as Results

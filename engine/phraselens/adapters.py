@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,13 @@ from phraselens_models.catalog.clip import ClipEmbedder
 from phraselens_models.catalog.watson import WatsonRecordings
 
 
-def adapt_labeler(part: Any) -> Model[Label | None]:
+def adapt_labeler(part: Any, top: int = 1) -> Model[Label | None]:
+    """It gives at least the `top` best classes, if it can."""
     if isinstance(part, NeuralLabeler):
-        return replace(_neural(part, part.label), classes=lambda: part.classes)
+        model = replace(_neural(part, partial(part.label, top=top)), classes=lambda: part.classes)
+        return (
+            replace(model, is_enough=lambda x: len(x.others) + 1 >= min(top, len(part.classes))) if top > 1 else model
+        )
     if isinstance(part, WatsonRecordings):
         return Model(part.name, part.label, among=lambda paths: adapt_labeler(part.among(paths)), files=part.files)
     # Unless it lists its own, it has the classes that `score` and `report` assume too.
@@ -111,6 +116,7 @@ def _neural(part: NeuralModel, run: Callable[[Iterable[Picture]], Iterable[Any]]
         key=lambda: part.key,
         reusable_keys=lambda: part.reusable_keys,
         shares_decoder=True,
+        preprocessing=lambda: part.preprocessing,
         startup_seconds=lambda: part.startup_seconds,
         on_cluster=bool(part.runtime.ray),
     )
@@ -138,8 +144,9 @@ def _as_label(outcome: Any) -> Label | None:
         return None
     if not isinstance(outcome, Label):
         raise TypeError("it must give a `Label` or None")
-    name, class_id, confidence, tied = outcome
-    return Label(str(name), class_id if class_id is None else str(class_id), float(confidence), tuple(map(str, tied)))
+    name, class_id, confidence, tied, others = outcome
+    class_id, others = class_id if class_id is None else str(class_id), tuple(filter(None, map(_as_label, others)))
+    return Label(str(name), class_id, float(confidence), tuple(map(str, tied)), others)
 
 
 def _as_vector(outcome: Any) -> np.ndarray:

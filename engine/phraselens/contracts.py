@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 from phraselens_models import Failure, Label, Picture, Undecodable
 from phraselens_models import Runtime as Runtime
@@ -46,9 +46,10 @@ class Source(Protocol):
 
 
 class Location(NamedTuple):
-    """`member` names an image inside the file: a tar entry at `offset`, or a Parquet `row.column` at row `offset`.
+    """`member` names an image inside the file: a tar or ZIM entry at `offset`, or a Parquet `row.column` at that row.
 
-    `version` is the file's size and modification time when it was indexed.
+    `version` is the file's size and modification time when it was indexed. `seek_points` is a file that lets a
+    compressed archive be entered in the middle.
     """
 
     path: str
@@ -56,6 +57,7 @@ class Location(NamedTuple):
     offset: int = 0
     length: int = 0
     version: str = ""
+    seek_points: str = ""
 
     def __str__(self) -> str:
         return f"{self.path}/{self.member}" if self.member else self.path
@@ -74,10 +76,11 @@ class ImageRef(NamedTuple):
 
 
 class Found(NamedTuple):
-    """`Hits`, with references in place of hashes."""
+    """`Hits`, with references in place of hashes. In a search by content, the best passed the bar by `likeness`."""
 
     images: Sequence[ImageRef] = ()
     matches: int = 0
+    likeness: float = 0.0
 
 
 NOT_FOUND = Found()
@@ -89,7 +92,7 @@ class PhraseCounts(Protocol):
     """A body of text that can be counted, whether or not it has pictures."""
 
     captions: int
-    scenes: int  # how many images the captions describe
+    scenes: int  # how many images the captions describe; 0 for a corpus of text
 
     def count(self, phrases: Sequence[str]) -> list[int]:
         """How many captions hold each phrase."""
@@ -101,7 +104,9 @@ class SourceTraits:
 
     name: str
     is_remote: bool = False
-    counts: PhraseCounts | None = None
+    has_pictures: bool = True
+    counts: Sequence[PhraseCounts] = ()
+    unpruned: int = 0  # up to this many words, a phrase can have hits though a shorter one inside it has none
     origins: Callable[[], Iterable[str]] | None = None  # the path of every image
     version: str = ""  # what else can change its answers
 
@@ -137,8 +142,10 @@ class Model(Generic[T]):
     key: Callable[[], str] | None = None  # what new results are stored under; without one, none is stored
     reusable_keys: Callable[[], Sequence[str]] = tuple  # of the stored results that serve this run, best first
     shares_decoder: bool = False  # so what it cannot decode, no model that shares the decoder can
+    preprocessing: Callable[[], Any] | None = None  # so that models which run together decode once
     classes: Callable[[], Sequence[Label]] = tuple
     among: Callable[[Iterable[str]], Model[T]] | None = None  # one that goes by path, given the paths of all images
+    is_enough: Callable[[T], bool] | None = None  # whether a stored result says all that this run wants
     startup_seconds: Callable[[], float] = float
     on_cluster: bool = False
     files: Sequence[Path] = ()  # the user's files that it reads
@@ -178,7 +185,7 @@ class Shortlist:
 
 
 class Shortlister(Protocol):
-    def __call__(self, sentences: Sequence[Words], allowed: np.ndarray, counts: PhraseCounts | None) -> Shortlist:
+    def __call__(self, sentences: Sequence[Words], allowed: np.ndarray, counts: Sequence[PhraseCounts]) -> Shortlist:
         """`allowed` has a row for each word of the sentences, and says by length which spans may begin there."""
 
 
@@ -213,12 +220,12 @@ class Evidence:
     phrases: Mapping[str, int]
     images: Tensor  # [phrases, needs.images] best first
     matches: Tensor  # [phrases] how many captions or pages hold it
+    likeness: Tensor  # [phrases] above 0 where its pictures were found by their content
     labels: Tensor  # [images] equal numbers for equal labels, 0 for none
     noisy: Tensor  # [images]
     embeddings: Tensor | None = None  # [images, dimensions] of unit length
     word_phrase: Tensor | None = None  # [words] the phrase that each word is by itself
     captions: int | None = None  # how many the source has, if it counts them
-    scenes: int = 0  # how many images those describe
     known: Mapping[str, Tensor] = field(default_factory=dict)  # [spans] what the shortlister worked out
 
 

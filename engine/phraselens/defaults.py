@@ -6,3 +6,4 @@ CLIP_MODEL = "timm/vit_base_patch32_clip_224.openai"
 MULTILINGUAL_MODEL = "sentence-transformers/clip-ViT-B-32-multilingual-v1"
 WEB_SOURCES = ("bing", "commons", "searxng", "google")
 SAMPLE = "sample"
+WRITTEN_HERE = "phraselens"  # a key in the metadata of each Parquet file that it writes

@@ -1,6 +1,7 @@
 """Errors whose message is written for the user: the problem, then the fix."""
 
 from phraselens_models.types import ModelError, ModelUsageError
+from phraselens_models.types import did_you_mean as did_you_mean
 
 
 class PhraselensError(Exception):

@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from phraselens.contracts import Failure, Label, Undecodable
+
+if TYPE_CHECKING:
+    import numpy as np
 
 StrPath = str | os.PathLike[str]
 Status = Literal["ok", "none", "incomplete", "error"]
@@ -36,7 +39,7 @@ class Sentence:
 
 @dataclass(frozen=True, slots=True)
 class Concept:
-    """A span and its evidence. `labels` lines up with `images`, with None where an image has no label."""
+    """A span and its evidence. `labels` and `sources` line up with `images`, with None where one has no label."""
 
     text: str
     start: int
@@ -46,6 +49,7 @@ class Concept:
     images: Sequence[str] = ()
     parts: Mapping[str, Any] = field(default_factory=dict)
     paper_score: float | None = None
+    sources: Sequence[str] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -55,6 +59,7 @@ class Concept:
             "score": self.score,
             "labels": list(self.labels),
             "images": list(self.images),
+            **({"sources": list(self.sources)} if self.sources else {}),
             **({} if self.paper_score is None else {"paper_score": self.paper_score}),
             **self.parts,
         }
@@ -66,7 +71,8 @@ class Concept:
         labels, images = parts.pop("labels", ()), parts.pop("images", ())
         names = tuple(None if label is None else str(label) for label in labels)
         paper = None if (given := parts.pop("paper_score", None)) is None else float(given)
-        return cls(str(text), int(start), int(end), float(score), names, tuple(map(str, images)), parts, paper)
+        hashes, sources = tuple(map(str, images)), tuple(map(str, parts.pop("sources", ())))
+        return cls(str(text), int(start), int(end), float(score), names, hashes, parts, paper, sources)
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,17 +157,51 @@ class Labelled:
     path: str
     sha256: str | None
     outcome: Label | Undecodable | Failure | None
+    is_ranked: bool = False
 
     @property
     def label(self) -> Label | None:
         return self.outcome if isinstance(self.outcome, Label) else None
 
     @property
+    def top(self) -> list[Label]:
+        """The best classes, in order."""
+        return [self.label._replace(others=()), *self.label.others] if self.label else []
+
+    @property
     def error(self) -> str | None:
-        return self.outcome.reason if isinstance(self.outcome, Undecodable | Failure) else None
+        return _reason_of(self.outcome)
 
     def to_dict(self) -> dict[str, Any]:
         if self.error:
             return {"path": self.path, "error": self.error}
-        name, class_id, confidence = self.label[:3] if self.label else (None, None, None)
-        return {"path": self.path, "sha256": self.sha256, "label": name, "label_id": class_id, "confidence": confidence}
+        fields = {"path": self.path, "sha256": self.sha256, **_class_fields(self.label)}
+        return fields | {"top": [*map(_class_fields, self.top)]} if self.is_ranked else fields
+
+
+@dataclass(frozen=True, slots=True)
+class Embedded:
+    path: str
+    sha256: str | None
+    outcome: np.ndarray | Undecodable | Failure
+
+    @property
+    def embedding(self) -> np.ndarray | None:
+        return None if isinstance(self.outcome, Undecodable | Failure) else self.outcome.astype("float32")
+
+    @property
+    def error(self) -> str | None:
+        return _reason_of(self.outcome)
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {"path": self.path, "sha256": self.sha256}
+        return fields | ({"error": self.error} if self.error else {"embedding": self.embedding})
+
+
+def _reason_of(outcome: object) -> str | None:
+    return outcome.reason if isinstance(outcome, Undecodable | Failure) else None
+
+
+def _class_fields(label: Label | None) -> dict[str, Any]:
+    name, class_id, confidence = label[:3] if label else (None, None, None)
+    return {"label": name, "label_id": class_id, "confidence": confidence}

@@ -26,7 +26,7 @@ class ConceptFinder:
 
     nlp: Language
     name: str
-    source: str | None = None
+    source: str | list[str] | None = None
     scorer: str | None = None
     model: str = MODEL
     clip_model: str = CLIP_MODEL

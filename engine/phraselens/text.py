@@ -28,6 +28,8 @@ _LAST_WORD = re.compile(r"\b(\w+)\. +$")
 _CAPITAL_ABBREVIATIONS = ("No", "Sen", "Rep", "Fr", "Sta", "Sto")
 _PLAIN_WORD = re.compile("([a-z0-9]+)")
 _JOINER = re.compile(r"[_@]|[.,:;]\w")  # without these, ICU's words in ASCII are the runs of letters and digits
+_JOINER_OR_STOP = re.compile(r"[_@.!?\n,:;](?<![,:;](?= ))")
+_AS_PLAIN_WORDS = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256)).lower()
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]")
 
 
@@ -132,6 +134,13 @@ def with_stops(words: Words) -> list[str]:
     if not (starts := set(sentence_starts(words))):
         return words.words
     return [piece for place, word in enumerate(words.words) for piece in ((STOP, word) if place in starts else (word,))]
+
+
+def spaced_words(text: str) -> str:
+    """`with_stops` of a text's words, with one or more spaces between them. It is quick for a plain text."""
+    if text.isascii() and not _JOINER_OR_STOP.search(text.rstrip(" .!?")):
+        return text.encode().translate(_AS_PLAIN_WORDS).decode()
+    return " ".join(with_stops(segment(text)))
 
 
 def holds_phrase(text: str, phrase: str) -> bool:

@@ -1,5 +1,6 @@
 """Turning each name, or a user's own object, into a part."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -10,12 +11,14 @@ import numpy as np
 from phraselens.adapters import OwnSource, adapt_embedder, adapt_labeler, check_scorer
 from phraselens.contracts import Embedder, ImageSource, Label, Labeler, Model, Runtime, Scorer, Source, TextModels
 from phraselens.defaults import CLIP_MODEL, MODEL, MULTILINGUAL_MODEL, SAMPLE, WEB_SOURCES
-from phraselens.errors import UsageError
+from phraselens.errors import UsageError, did_you_mean
 from phraselens.inputs.lines import read_vocabulary
 from phraselens.scoring.registry import make_scorer
 from phraselens.sources.base import BuiltInSource, NoSource
+from phraselens.sources.collection.index_files import read_about
 from phraselens.sources.collection.sample import ensure_sample
-from phraselens.sources.collection.search import Collection
+from phraselens.sources.collection.search import CaptionedCollection, Collection, Corpus, damage_explained
+from phraselens.sources.several import Several
 from phraselens.sources.web.options import WebOptions
 from phraselens.store import Store, StrPath
 from phraselens_models.catalog.base import NeuralLabeler
@@ -26,7 +29,9 @@ from phraselens_models.catalog.weights import Shelf
 
 if TYPE_CHECKING:
     from phraselens.sources.web.source import WebSource
-    from phraselens_models.catalog.text_encoders import TextEncoder
+    from phraselens_models.catalog.text_encoders import ClipQueries, TextEncoder
+
+Sources = ImageSource | Source | str | Sequence[ImageSource | Source | str] | None
 
 
 @dataclass(frozen=True)
@@ -40,21 +45,22 @@ class Workspace:
     encoding: str = "utf-8"
     web: WebOptions | None = None
 
-    def source(self, given: ImageSource | Source | str | None) -> ImageSource:
-        if given is None:
-            return NoSource()
+    def source(self, given: Sources) -> ImageSource:
         if isinstance(given, str):
-            return open_source(given, self.store, web=self.web, offline=self.offline)
+            return open_source(given, self.store, web=self.web, offline=self.offline, runtime=self.runtime)
+        if given is None or isinstance(given, list | tuple):
+            members = [self.source(own) for own in given or ()]
+            return Several(members) if len(members) > 1 else members[0] if members else NoSource()
         return given if isinstance(given, BuiltInSource | OwnSource) else OwnSource(given)
 
-    def labeler(self, given: Labeler | str) -> Model[Label | None]:
+    def labeler(self, given: Labeler | str, top: int = 1) -> Model[Label | None]:
         if not isinstance(given, str):
-            return adapt_labeler(given)
+            return adapt_labeler(given, top)
         zero_shot = self.clip_model if isinstance(self.clip_model, str) else CLIP_MODEL
         opened = open_labeler(
             given, self.store, clip_model=zero_shot, runtime=self.runtime, offline=self.offline, encoding=self.encoding
         )
-        model = adapt_labeler(opened)
+        model = adapt_labeler(opened, top)
         if given.startswith("clip:"):
             return replace(model, name=f"{given} {model.name}", files=[Path(given.removeprefix("clip:")).expanduser()])
         return model
@@ -68,6 +74,12 @@ class Workspace:
         from phraselens_models.catalog.text_encoders import open_text_encoder
 
         return open_text_encoder(name, name == MULTILINGUAL_MODEL, self.runtime, _shelf(self.store, self.offline))
+
+    def query_encoder(self) -> "ClipQueries":
+        """For search by content, which is calibrated for this one model."""
+        from phraselens_models.catalog.text_encoders import ClipQueries
+
+        return ClipQueries(CLIP_MODEL, self.runtime, _shelf(self.store, self.offline))
 
     def text_models(self, name: str) -> TextModels:
         """`name` is what `--text-model` takes."""
@@ -84,7 +96,12 @@ def open_scorer(given: Scorer | str) -> Scorer:
 
 
 def open_source(
-    name: str, store: Store | StrPath | None = None, *, web: WebOptions | None = None, offline: bool = False
+    name: str,
+    store: Store | StrPath | None = None,
+    *,
+    web: WebOptions | None = None,
+    offline: bool = False,
+    runtime: Runtime | None = None,
 ) -> "Collection | WebSource":
     """`sample`, a name given to `index`, or a web source."""
     store = Store.of(store)
@@ -96,12 +113,23 @@ def open_source(
         ensure_sample(store)
     collections = store.collections()
     if name not in collections:
-        known = ", ".join(dict.fromkeys([*collections, SAMPLE, *WEB_SOURCES]))
+        known = dict.fromkeys([*collections, SAMPLE, *WEB_SOURCES])
+        advice = f"Use one of {', '.join(known)}, or make one with `phraselens index PATH --name NAME`."
         raise UsageError(
-            f"There is no source {name!r} in {store.path}. Use one of {known}, "
-            "or make one with `phraselens index PATH --name NAME`."
+            f"There is no source {name!r} in {store.path}. {did_you_mean(name, known)} {advice}".replace("  ", " ")
         )
-    return Collection(name, collections[name], store)
+    return open_collection(name, Workspace(store, runtime, offline))
+
+
+def open_collection(name: str, workspace: Workspace) -> Collection:
+    store, folder = workspace.store, workspace.store.collections()[name]
+    with damage_explained(name):
+        kind = read_about(folder).get("kind")
+    if kind == "content":
+        from phraselens.sources.content.search import ContentCollection
+
+        return ContentCollection(name, folder, store, workspace.query_encoder())
+    return (Corpus if kind == "corpus" else CaptionedCollection)(name, folder, store)
 
 
 def open_labeler(

@@ -22,6 +22,22 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
+def forked(items: Iterable[T], count: int) -> list[Iterator[T]]:
+    """Like `itertools.tee`, which lets go of items only 57 at a time: too many, where each is a large photo."""
+    source, queues = iter(items), [deque[T]() for _ in range(count)]
+
+    def copy(own: deque[T]) -> Iterator[T]:
+        while True:
+            for item in () if own else islice(source, 1):
+                for queue in queues:
+                    queue.append(item)
+            if not own:
+                return
+            yield own.popleft()
+
+    return [copy(queue) for queue in queues]
+
+
 def map_ahead(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
     """Like `pool.map`, but never more than `ahead` items are in hand."""
     pending: deque[Future[R]] = deque()

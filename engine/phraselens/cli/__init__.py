@@ -10,6 +10,7 @@ import typer
 from phraselens.cli import (
     compare,
     coverage,
+    embed,
     evaluate,
     extract,
     fetch,
@@ -19,6 +20,7 @@ from phraselens.cli import (
     label,
     merge,
     pack,
+    remove,
     report,
     score,
     terms,
@@ -32,6 +34,7 @@ COMMANDS = (
     extract.extract,
     index.index,
     label.label,
+    embed.embed,
     score.score,
     fetch.fetch,
     pack.pack,
@@ -44,6 +47,7 @@ COMMANDS = (
     report.report,
     merge.merge,
     info.info,
+    remove.remove,
 )
 for command in COMMANDS:
     app.command(cls=StrictCommand)(with_groups(command))

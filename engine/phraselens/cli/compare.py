@@ -13,7 +13,9 @@ def compare(
     *,
     paths: Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Images, or folders of them.")] = None,
     models: o.ModelNames = None,
-    source: Annotated[str | None, Option(metavar="NAME", help="With -i, compare whole runs on this source.")] = None,
+    source: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Repeatable: with -i, compare whole runs on this source.")
+    ] = None,
     scorer: Annotated[str, Option(metavar="NAME", help="The scorer of those runs.")] = "paper",
     disagreements: Annotated[bool, Option("--disagreements", help="List where the labelers differ.")] = False,
     given: o.Input,

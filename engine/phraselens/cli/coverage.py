@@ -12,7 +12,7 @@ from phraselens.output.terminal import say
 def coverage(
     *,
     texts: o.Texts = None,
-    source: o.SourceName,
+    source: o.SourceNames,
     given: o.Input,
     lacking: Annotated[int, Option(metavar="N", min=0, help="How many concepts without pictures to list.")] = 20,
     scorer: Annotated[str, Option(metavar="NAME", help="fused, or a file from fit.")] = "fused",
@@ -28,7 +28,7 @@ def coverage(
     Formats: jsonl, table, json.
     """
     form, sentences, store = out.choose("jsonl", "table", "json"), given.sentences(texts), storage.opened
-    pictures = phraselens.open_source(source, store, web=web.options(), offline=offline)
+    pictures = [phraselens.open_source(name, store, web=web.options(), offline=offline) for name in source]
     extractor = phraselens.Extractor(
         scorer=scorer, text_model=text_model, rules=spans.rules(), store=store, offline=offline
     )
@@ -37,7 +37,7 @@ def coverage(
     summary = {name: value for name, value in asdict(found).items() if name != "problems"}
     if form == "table":
         share = f"{found.with_pictures:,} of the {found.concepts:,} concepts ({found.share or 0:.0%})"
-        say(f"{source} has pictures of {share}.")
+        say(f"There are pictures of {share} in {' and '.join(source)}.")
     rows = [{"lacking": x.concept, "count": x.count} for x in found.lacking] if form == "table" else [summary]
     out.write(rows, form, given.files or ())
     if found.problems:

@@ -12,7 +12,7 @@ from phraselens.defaults import MODEL
 def evaluate(
     *,
     file: Annotated[Path, Argument(metavar="GOLD", help="Gold JSON Lines, CoNLL columns, or a report's marks.")],
-    source: o.OptionalSource = None,
+    source: o.OptionalSources = None,
     scorers: o.ScorerNames = None,
     top: o.Top = "1",
     min_score: o.MinScore = None,

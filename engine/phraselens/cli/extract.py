@@ -12,7 +12,7 @@ from phraselens.defaults import MODEL
 def extract(
     *,
     texts: o.Texts = None,
-    source: o.OptionalSource = None,
+    source: o.OptionalSources = None,
     given: o.Input,
     out: o.Output,
     scorer: o.ScorerName = None,
@@ -25,9 +25,9 @@ def extract(
 ) -> None:
     """Find the concept expressions in sentences.
 
-    Formats: jsonl, table, csv, conll, json.
+    Formats: jsonl, table, csv, parquet, conll, json.
     """
-    form = out.choose("jsonl") if shard else out.choose("jsonl", "table", "csv", "conll", "json")
+    form = out.choose("jsonl") if shard else out.choose("jsonl", "table", "csv", "parquet", "conll", "json")
     job = phraselens.extract(
         given.sentences(texts),
         method.extractor(source, model, scorer, given.encoding),

@@ -12,7 +12,7 @@ from phraselens.output.terminal import Progress, say
 def fetch(
     *,
     texts: o.Texts = None,
-    source: o.SourceName,
+    source: o.SourceNames,
     given: o.Input,
     scorers: o.ScorerNames = None,
     text_model: o.TextModel = "auto",
@@ -33,7 +33,7 @@ def fetch(
     from phraselens.output.formats import write_rows
 
     form, sentences = out.choose("jsonl", "table", "json"), given.sentences(texts)
-    service: Any = phraselens.open_source(source, storage.opened, web=web.options(), offline=offline)
+    service = [phraselens.open_source(name, storage.opened, web=web.options(), offline=offline) for name in source]
     chosen = [o.Scoring(images).scorer(name) for name in scorers or ["fused"]]
     options: dict[str, Any] = {"scorers": chosen, "rules": spans.rules(), "shard": shard, "text_model": text_model}
     with out.open(given.files or ()) as destination:

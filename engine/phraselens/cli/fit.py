@@ -15,7 +15,9 @@ def fit(
         list[Path], Argument(metavar="GOLD...", help="Gold JSON Lines, CoNLL columns, or a report's marks.")
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The scorer to write, as safetensors.")],
-    source: Annotated[str | None, Option(metavar="NAME", help="Also fit the picture stage, on this source.")] = None,
+    source: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Repeatable: also fit what this source adds.")
+    ] = None,
     form: Annotated[str | None, Option("--format", metavar="NAME", help="Of the figures.")] = None,
     text_model: o.TextModel = "auto",
     encoding: o.Encoding = "utf-8",

@@ -20,10 +20,16 @@ def info(
 
     Formats: json, table.
     """
+    from phraselens.output.formats import write_rows
+
     form, facts = out.choose("json", "jsonl", "table"), phraselens.info(storage.opened)
     problems = list(phraselens.verify(storage.opened)) if verify else []
     if form == "table":
-        out.write(_flat(facts), form)
+        sources = facts.pop("collections") | facts.pop("web")
+        with out.open() as destination:
+            write_rows(_flat(facts), form, destination)
+            destination.write("\n" if sources else "")
+            write_rows(({"source": name, **about} for name, about in sources.items()), form, destination)
     else:
         out.write([facts | ({"problems": problems} if verify else {})], "jsonl")
     if problems:

@@ -21,13 +21,24 @@ def merge(
     out: o.Output,
     storage: o.Storage,
 ) -> None:
-    """Join the outputs and stores of --shard runs."""
+    """Join the outputs and stores of --shard runs.
+
+    Formats: jsonl, json, parquet; for the shards of embed, npy and parquet.
+    """
+    from phraselens.inputs.embeddings import SUFFIXES
+    from phraselens.output.embeddings import write_embeddings
+    from phraselens.output.formats import write_lines
 
     if not (outputs or from_stores):
         raise UsageError("Give the shards' outputs, --from-store, or both.")
-    form = out.choose("jsonl", "json")
     with Watch("lines") as watch:
         store = storage.opened if from_stores else None
         lines = phraselens.merge(outputs or (), from_stores=from_stores or (), store=store)
-        out.write(watch.over(lines, lambda line: line.get("reason") or line.get("error")), form, outputs or ())
+        watched = watch.over(lines, lambda line: line.get("reason") or line.get("error"))
+        if outputs and outputs[0].suffix.lower() in SUFFIXES:
+            write_embeddings(watched, out.output, out.form, outputs)
+        else:
+            form = out.choose("jsonl", "json", "parquet")
+            with out.open(outputs or (), form) as destination:
+                write_lines(watched, form, destination)
     watch.finish()

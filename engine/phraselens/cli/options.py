@@ -24,8 +24,11 @@ _MODELS = "a timm name, torchvision:NAME or a folder (each also with +broad), cl
 _SCORERS = "fused (the default), paper, clip, npmi, or a file from fit."
 _FORMATS = ("jsonl", "csv", "tsv", "conll", "conllu", "html", "htm", "xml", "md", "tex", "yaml", "yml")
 Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, or - for standard input.")]
-SourceName = Annotated[str, Option("--source", metavar="NAME", help=f"Where images come from: {_SOURCES}")]
-OptionalSource = Annotated[str | None, Option("--source", metavar="NAME", help=f"Where images come from: {_SOURCES}")]
+_SOURCE = Option("--source", metavar="NAME", help=f"Repeatable, in order of preference: {_SOURCES}")
+SourceNames = Annotated[list[str], _SOURCE]
+OptionalSources = Annotated[list[str] | None, _SOURCE]
+ImagePaths = Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Images or folders; - reads a list.")]
+WholeSource = Annotated[str | None, Option("--source", metavar="NAME", help="All the images of this source instead.")]
 TextModel = Annotated[
     str,
     Option(
@@ -58,6 +61,14 @@ def parse_noisy(labels: str | None) -> Sequence[str]:
     from phraselens_models.catalog.tables import NOISY_LABELS
 
     return NOISY_LABELS if labels is None else [name.strip() for name in labels.split(",") if name.strip()]
+
+
+def listed_paths(paths: list[Path] | None, encoding: str) -> list[Path]:
+    from phraselens.inputs.lines import STDIN, sound_lines
+
+    if paths == [STDIN]:
+        return [Path(line.text) for line in sound_lines(STDIN, encoding) if line.text.strip()]
+    return paths or []
 
 
 def model_inputs(*names: str | None) -> list[Path]:
@@ -110,10 +121,10 @@ class Output:
             raise UsageError(f"Here -o cannot write .{suffix}. Use another name, or --format with {', '.join(forms)}.")
         return suffix if suffix in forms and (suffix != "json" or forms[0] != "jsonl") else forms[0]
 
-    def open(self, inputs: Iterable[Path | str] = ()) -> AbstractContextManager["Destination"]:
+    def open(self, inputs: Iterable[Path | str] = (), form: str = "text") -> AbstractContextManager["Destination"]:
         from phraselens.output.destination import open_destination
 
-        return open_destination(self.output, [*inputs, *caption_files()])
+        return open_destination(self.output, [*inputs, *caption_files()], form)
 
     def write(self, rows: Iterable[Mapping[str, Any]], form: str, inputs: Iterable[Path | str] = ()) -> None:
         from phraselens.output.formats import write_rows
@@ -221,10 +232,7 @@ class Web:
 
 
 @dataclass
-class Hardware:
-    clip_model: Annotated[
-        str, Option(metavar="NAME", help="An open_clip hub repository, ARCHITECTURE:PRETRAINED or a folder.")
-    ] = CLIP_MODEL
+class Device:
     device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")] = "auto"
     precision: Annotated[str, Option(metavar="NAME", help="auto, fp32, bf16, fp16 or int8.")] = "auto"
     batch_size: Annotated[int | None, Option(metavar="N", help="Images a batch; by default to suit the device.")] = None
@@ -239,11 +247,15 @@ class Hardware:
         if self.offline:
             os.environ["HF_HUB_OFFLINE"] = "1"  # for libraries that would look for tokenizers themselves
         fields = asdict(self)
-        return {
-            "clip_model": fields.pop("clip_model"),
-            "offline": fields.pop("offline"),
-            "runtime": phraselens.Runtime(**fields),
-        }
+        named = {name: fields.pop(name) for name in ("clip_model", "offline") if name in fields}
+        return named | {"runtime": phraselens.Runtime(**fields)}
+
+
+@dataclass
+class Hardware(Device):
+    clip_model: Annotated[
+        str, Option(metavar="NAME", help="An open_clip hub repository, ARCHITECTURE:PRETRAINED or a folder.")
+    ] = CLIP_MODEL
 
 
 @dataclass
@@ -258,7 +270,7 @@ class Method:
     text_model: TextModel = "auto"
 
     def extractor(
-        self, source: str | None, model: str = MODEL, scorer: str | None = None, encoding: str = "utf-8"
+        self, source: Sequence[str] | None, model: str = MODEL, scorer: str | None = None, encoding: str = "utf-8"
     ) -> "phraselens.Extractor":
         return phraselens.Extractor(
             source,

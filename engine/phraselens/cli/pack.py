@@ -12,7 +12,7 @@ from phraselens.cli.reporting import incomplete
 def pack(
     *,
     file: Annotated[Path, Argument(help="The pack to write.")],
-    source: o.OptionalSource = None,
+    source: o.OptionalSources = None,
     given: o.Input,
     scorers: o.ScorerNames = None,
     images: o.Images = None,

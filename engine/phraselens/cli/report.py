@@ -11,7 +11,7 @@ from phraselens.cli.reporting import incomplete
 def report(
     *,
     file: Annotated[Path, Argument(metavar="RESULTS", help="The output of extract, best with --explain, or -.")],
-    source: o.OptionalSource = None,
+    source: o.OptionalSources = None,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML file to write.")],
     model: o.LabelerOfRun = None,
     noisy_labels: o.NoisyLabels = None,

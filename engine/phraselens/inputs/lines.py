@@ -9,6 +9,8 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +32,9 @@ class Line(NamedTuple):
     problem: str | None = None
 
 
+_new_line = partial(tuple.__new__, Line)  # several times as fast as the constructor
+
+
 def input_error(path: Path, line: int, cause: str) -> UsageError:
     return UsageError(f"{'standard input' if path == STDIN else path}, line {line}: {cause}.")
 
@@ -44,9 +49,13 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[Line]:
     number, held, length = 1, list[str](), 0
     for chunk in _text_chunks(path, encoding):
         *ended, rest = chunk.split("\n")
-        for text in ended:
+        needs_care = any(mark in chunk for mark in ("\0", "\ufeff", _BAD_BYTE))
+        for text in ended if needs_care else ended[:1]:
             yield _line(number, "".join([*held, text]) if held else text, length + len(text), encoding)
             number, held, length = number + 1, [], 0
+        if not needs_care:
+            yield from map(_new_line, zip(count(number), ended[1:], repeat(None)))
+            number += len(ended[1:])
         length += len(rest)
         held = [*held, rest] if length <= MAX_LINE else []
     if length:

@@ -6,8 +6,9 @@ import re
 import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from itertools import takewhile
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +30,9 @@ class Row(NamedTuple):
     line: int
     fields: dict[str, Any]
     problem: str | None = None
+
+
+_new_row = partial(tuple.__new__, Row)  # several times as fast as the constructor
 
 
 @lru_cache(maxsize=1024)
@@ -82,7 +86,11 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
 def _separated_rows(path: Path, lines: Iterator[Line], wanted: Sequence[str]) -> Iterator[Row]:
     separator, names = _find_header(path, lines, wanted)
     needed = 1 + min(place for place, name in enumerate(names) if name in wanted)
+    width, last_length = len(names), len(names[-1])
     for number, cells, problem in _records(lines, separator):
+        if len(cells) == width and len(cells[-1]) != last_length and cells[0].strip() and not problem:
+            yield _new_row((number, dict(zip(names, cells)), None))  # noqa: B905 (a hot path)
+            continue
         if not problem and any(cell.strip() for cell in cells[len(names) :]):
             problem = f"the row has more cells than the header. Put quotes around text that holds {separator!r}"
         if not problem and len(cells) < needed and "".join(cells).strip():
@@ -94,7 +102,7 @@ def _separated_rows(path: Path, lines: Iterator[Line], wanted: Sequence[str]) ->
 
 
 def _repeats_header(cells: list[str], names: list[str]) -> bool:
-    return len(names) > 1 and len(cells[0]) == len(names[0]) and [*map(column_key, cells)] == names
+    return len(names) > 1 and len(cells[-1]) == len(names[-1]) and [*map(column_key, cells)] == names
 
 
 def _find_header(path: Path, lines: Iterator[Line], wanted: Sequence[str]) -> tuple[str, list[str]]:
@@ -137,8 +145,21 @@ def _header_among(above: list[Line], separator: str, names: list[str]) -> Line |
 
 
 def _records(lines: Iterator[Line], separator: str) -> Iterator[tuple[int, list[str], str | None]]:
-    """Each record's first line number, cells and problem. A quoted cell may run over several lines."""
-    unread: deque[Line] = deque()
+    """Each record's first line number, cells and problem."""
+    while block := list(islice(lines, 1024)):
+        (numbers, texts, problems), records = zip(*block, strict=True), []
+        with suppress(csv.Error):
+            records = list(csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True))
+        if len(records) == len(block):
+            yield from zip(numbers, records, problems, strict=True)
+        else:
+            yield from _uneven_records(deque(block), lines, separator)
+
+
+def _uneven_records(
+    unread: deque[Line], lines: Iterator[Line], separator: str
+) -> Iterator[tuple[int, list[str], str | None]]:
+    """Those that begin in `unread`, where a quoted cell runs over several lines or a quote is astray."""
 
     def next_line() -> Line | None:
         return unread.popleft() if unread else next(lines, None)
@@ -149,10 +170,8 @@ def _records(lines: Iterator[Line], separator: str) -> Iterator[tuple[int, list[
             taken.append(line)
             yield line.text + "\n"
 
-    while first := next_line():
-        if '"' not in first.text:
-            yield first.number, [cell.lstrip(" ") for cell in first.text.split(separator)], first.problem
-            continue
+    while unread:
+        first = unread.popleft()
         taken = [first]
         try:
             cells = next(csv.reader(record_lines(taken), delimiter=separator, skipinitialspace=True, strict=True))

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from phraselens.contracts import Failure, ImageSource, Source
+from phraselens.contracts import Failure
 from phraselens.pipeline.extractor import Extractor
 from phraselens.records import Sentence
 from phraselens.text import Words, segment
-from phraselens.workspace import Workspace
+from phraselens.workspace import Sources, Workspace
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Coverage:
 
 def coverage(
     sentences: Iterable[Sentence | str],
-    source: ImageSource | Source | str,
+    source: Sources,
     extractor: Extractor | None = None,
     *,
     lacking: int = 20,

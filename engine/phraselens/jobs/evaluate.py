@@ -31,7 +31,7 @@ def evaluate(
     named = dict[str, Scorer | str](scorers if isinstance(scorers, Mapping) else zip(scorers, scorers, strict=True))
     named = named or {type(extractor.scorer).__name__.removesuffix("Scorer").lower(): extractor.scorer}
     floors = dict.fromkeys(named, min_score)
-    if baselines and extractor.source.traits.counts:
+    if baselines and any(counts.scenes for counts in extractor.source.traits.counts):
         named.setdefault("npmi", "npmi")
     extractors = {name: extractor.with_scorer(scorer) for name, scorer in named.items()}
     sentences, runs = [item.sentence for item in gold], dict[str, list[Result]]()

@@ -21,7 +21,7 @@ from phraselens.scoring.fused.fitting import Corpus, Doubts, Example, Recipe
 from phraselens.scoring.fused.languages import is_english
 from phraselens.scoring.fused.picture_fitting import Recorder, fit_pictures
 from phraselens.scoring.fused.scorer import FusedScorer
-from phraselens.scoring.fused.shortlist import with_spans
+from phraselens.scoring.fused.shortlist import owners_of, with_spans
 from phraselens.scoring.fused.weights import TextStages, Weights, holds_weights, shipped_weights
 from phraselens.scoring.fused.words import LENGTHS
 from phraselens.text import Words
@@ -82,7 +82,7 @@ def _usable(gold: Sequence[Gold], extractor: Extractor) -> tuple[list[Gold], Chu
     """Of one text's several entries, as in two files of marks, the last holds."""
     distinct = list({item.sentence.text: item for item in gold}.values())
     chunk = cut([item.sentence for item in distinct], extractor.rules)
-    kept = [distinct[number] for number in with_spans(chunk.words, chunk.grid())]
+    kept = [distinct[number] for number in with_spans(owners_of(chunk.words), chunk.grid())]
     if len(kept) < FOLDS:
         raise UsageError(f"`fit` needs at least {FOLDS} different sentences, and does better with 50.")
     return kept, cut([item.sentence for item in kept], extractor.rules)

@@ -1,11 +1,13 @@
 """What this machine and a store hold."""
 
+from pathlib import Path
 from typing import Any
 
 from phraselens.defaults import CLIP_MODEL, MODEL, SAMPLE, VERSION, WEB_SOURCES
-from phraselens.sources.collection.index_files import read_about
+from phraselens.errors import PhraselensError
 from phraselens.store import Store, StrPath
 from phraselens.store.database import FORMAT_VERSION
+from phraselens.workspace import Workspace, open_collection
 
 
 def info(store: Store | StrPath | None = None) -> dict[str, Any]:
@@ -14,7 +16,7 @@ def info(store: Store | StrPath | None = None) -> dict[str, Any]:
 
     store = Store.of(store)
     tables = ("labels", "embeddings", "searches", "downloads")
-    abouts = {name: read_about(folder) for name, folder in store.collections().items() if folder.exists()}
+    abouts = {name: _about(name, folder, store) for name, folder in store.collections().items() if folder.exists()}
     return {
         "version": VERSION,
         "devices": {name: f"{kind}, {best_precision(name)}" for name, kind in available_devices().items()},
@@ -25,13 +27,25 @@ def info(store: Store | StrPath | None = None) -> dict[str, Any]:
             "unpacked": sorted(path.name.replace("--", "/") for path in store.path.glob("models/[!.]*")),
         },
         "sources": list(dict.fromkeys([SAMPLE, *abouts, *WEB_SOURCES])),
-        "collections": {
-            name: {key: about[key] for key in ("path", "images", "captions")} for name, about in abouts.items()
-        },
+        "collections": abouts,
+        "web": {name: {"kind": "web", "searches": count} for name, count in store.searches_by_source().items()},
         "store": {
             "path": str(store.path),
             "format": FORMAT_VERSION,
-            "bytes": sum(path.stat().st_size for path in store.path.rglob("*") if path.is_file()),
+            "bytes": _bytes_in(store.path),
             **{table: store.count(table) for table in tables},
         },
     }
+
+
+def _about(name: str, folder: Path, store: Store) -> dict[str, Any]:
+    try:
+        collection = open_collection(name, Workspace(store, offline=True))
+    except PhraselensError:
+        return {"kind": "damaged", "bytes": _bytes_in(folder), "up_to_date": False}
+    sizes = {key: collection.about[key] for key in ("path", "images", "captions")} | {"bytes": _bytes_in(folder)}
+    return {"kind": collection.kind, **sizes, "up_to_date": collection.is_up_to_date()}
+
+
+def _bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

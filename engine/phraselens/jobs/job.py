@@ -13,10 +13,10 @@ from phraselens.errors import UsageError
 from phraselens.output.destination import Destination, open_destination
 from phraselens.output.formats import write_json_lines
 from phraselens.pipeline.inference import Inference
-from phraselens.records import Labelled, Result, StrPath
+from phraselens.records import Embedded, Labelled, Result, StrPath
 
 T = TypeVar("T")
-Item = TypeVar("Item", Result, Labelled)
+Item = TypeVar("Item", Result, Labelled, Embedded)
 
 
 class Shard:
@@ -31,11 +31,16 @@ class Shard:
         self._places: deque[int] = deque()
         self._total = 0
 
-    def select(self, items: Iterable[T], container: Callable[[T], object] | None = None) -> Iterator[T]:
-        """This shard's items. Neighbours with the same `container` stay together."""
+    def select(
+        self,
+        items: Iterable[T],
+        container: Callable[[T], object] | None = None,
+        name: Callable[[T], object] | None = None,
+    ) -> Iterator[T]:
+        """This shard's items, which go by `name` in the job's hash. Neighbours in one `container` stay together."""
         group, previous = -1, object()
         for place, item in enumerate(items):
-            self._job.update(ascii(item).encode())
+            self._job.update(ascii(name(item) if name else item).encode())
             self._total = place + 1
             if (current := container(item) if container else place) != previous:
                 group, previous = group + 1, current
@@ -58,7 +63,7 @@ class Job(Iterator[Item]):
     """Items that are computed as they are asked for: iterate over it, or `save` it."""
 
     items: Iterator[Item]
-    write: Callable[[Iterable[Item], str, Destination], None]
+    write: Callable[[Iterable[Item], str, Destination], None] | None
     inferences: Sequence[Inference[Any]]
     inputs: Sequence[StrPath]
     total: int | None = None
@@ -67,17 +72,26 @@ class Job(Iterator[Item]):
     def __next__(self) -> Item:
         return next(self.items)
 
-    def save(self, path: StrPath | None, form: str = "jsonl", watch: Callable[[Any], Iterable[Item]] = iter) -> None:
-        """Write what the command writes, to standard output if `path` is None. The items pass through `watch`."""
-        if self.shard and form != "jsonl":
-            raise UsageError("A shard is written as jsonl, which `merge` reads.")
-        with open_destination(None if path is None else Path(path), self.inputs) as destination:
-            if self.shard:
-                write_json_lines(self.shard.mark(item.to_dict() for item in watch(self.items)), destination)
-            else:
-                self.write(watch(self.items), form, destination)
+    def save(
+        self, path: StrPath | None, form: str | None = None, watch: Callable[[Any], Iterator[Item]] = iter
+    ) -> None:
+        """Write what the command writes, to standard output if `path` is None. The items pass through `watch`.
+
+        Without a `form`, it is JSON Lines, unless the name ends in `.parquet` or `.npy`.
+        """
+        self._write(watch(self.items), None if path is None else Path(path), form)
         for inference in self.inferences:
             inference.report_reuse()
+
+    def _write(self, items: Iterator[Item], path: Path | None, form: str | None) -> None:
+        form = form or ("parquet" if path and path.suffix.lower() == ".parquet" else "jsonl")
+        if self.shard and form != "jsonl":
+            raise UsageError("A shard is written as jsonl, which `merge` reads and can write as Parquet.")
+        with open_destination(path, self.inputs, form) as destination:
+            if self.shard:
+                write_json_lines(self.shard.mark(item.to_dict() for item in items), destination)
+            elif self.write:
+                self.write(items, form, destination)
 
 
 def counted(items: Iterable[T], progress: Callable[[], object]) -> list[T]:

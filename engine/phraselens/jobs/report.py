@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from phraselens.contracts import ImageSource, Label, Source
+from phraselens.contracts import Label
 from phraselens.output.pages import Page, results_page
 from phraselens.records import Result, StrPath
 from phraselens.store import Store
-from phraselens.workspace import Workspace
+from phraselens.workspace import Sources, Workspace
 from phraselens_models.catalog import tables
 
 
 def report(
     results: Iterable[Result],
-    source: ImageSource | Source | str | None = None,
+    source: Sources = None,
     *,
     noisy_labels: Iterable[str] = tables.NOISY_LABELS,
     classes: Iterable[Label] | None = None,

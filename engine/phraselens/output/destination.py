@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from phraselens.defaults import WRITTEN_HERE
 from phraselens.errors import ReaderGone, UsageError
 from phraselens.output.terminal import clear_progress, printable
 from phraselens.records import StrPath
@@ -18,7 +19,17 @@ from phraselens_models.files import whole_file
 from phraselens_models.images.decoding import IMAGE_SUFFIXES
 
 _DOCUMENTS = (".xlsx", ".xlsm", ".xls", ".ods", ".docx", ".doc", ".odt", ".pdf", ".zip", ".npy", ".pkl", ".db", ".pack")
-_NEVER_WRITTEN = (*IMAGE_SUFFIXES, ".tar", ".parquet", ".sqlite", ".safetensors", *_DOCUMENTS)
+_NEVER_WRITTEN = (
+    *IMAGE_SUFFIXES,
+    ".tar",
+    ".tar.gz",
+    ".tgz",
+    ".zim",
+    ".parquet",
+    ".sqlite",
+    ".safetensors",
+    *_DOCUMENTS,
+)
 
 
 class Destination:
@@ -39,15 +50,17 @@ class Destination:
 
 
 @contextmanager
-def open_destination(path: Path | None, inputs: Iterable[StrPath] = ()) -> Iterator[Destination]:
+def open_destination(path: Path | None, inputs: Iterable[StrPath] = (), form: str = "text") -> Iterator[Destination]:
     with ExitStack() as stack:
         file: Any
         if path is None or str(path) in ("-", "/dev/stdout"):
             file = sys.stdout.buffer
+            if form == "parquet" and file.isatty():
+                raise UsageError("Parquet is not for a terminal. Give -o FILE.parquet.")
         elif path.exists() and not (path.is_file() or path.is_dir()):  # a pipe or a device
             file = stack.enter_context(path.open("wb"))
         else:
-            file = stack.enter_context(whole_file(_checked(path, inputs)))
+            file = stack.enter_context(whole_file(_checked(path, inputs, form)))
             if path.suffix.lower() == ".gz":
                 file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
         try:
@@ -59,12 +72,14 @@ def open_destination(path: Path | None, inputs: Iterable[StrPath] = ()) -> Itera
             raise ReaderGone from error
 
 
-def _checked(path: Path, inputs: Iterable[StrPath]) -> Path:
+def _checked(path: Path, inputs: Iterable[StrPath], form: str) -> Path:
     target = path.resolve()
     if target.is_dir() or not target.parent.is_dir():
         raise UsageError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
-    if path.name.lower().endswith(_NEVER_WRITTEN):
-        raise UsageError(f"-o writes text, not {path.suffix} files. Choose another name, such as one with .csv.")
+    if path.name.lower().endswith(_NEVER_WRITTEN) and path.suffix.lower() != f".{form}":
+        raise UsageError(f"Here -o writes {form}, not {path.suffix} files. Choose another name.")
+    if form == "parquet" and target.exists() and _is_others_parquet(target):
+        raise UsageError(f"-o {path} would replace a Parquet file that phraselens did not write. Choose another name.")
     if _holds_captions(target):
         raise UsageError(f"-o {path} would be, or replace, the captions of the images there. Choose another name.")
     if target.exists():
@@ -76,6 +91,14 @@ def _checked(path: Path, inputs: Iterable[StrPath]) -> Path:
                         f"-o {path} would replace an input, or the captions of a collection. Choose another name."
                     )
     return target
+
+
+def _is_others_parquet(path: Path) -> bool:
+    import pyarrow.parquet as pq
+
+    with suppress(OSError, ValueError):
+        return WRITTEN_HERE.encode() not in (pq.read_metadata(path).metadata or {})
+    return False
 
 
 def _holds_captions(path: Path) -> bool:

@@ -6,7 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import orjson
@@ -22,7 +22,7 @@ Row = Mapping[str, Any]
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _TABLE_ROWS = 50
 _LABEL_COLUMNS = ("path", "sha256", "label", "label_id", "confidence", "error")
-_CONCEPT_COLUMNS = ("concept", "start", "end", "score", "labels")
+_CONCEPT_COLUMNS = ("concept", "start", "end", "score", "labels", "reason", "sources")
 
 
 def as_json(value: Any) -> bytes:
@@ -39,6 +39,20 @@ def write_rows(rows: Iterable[Row], form: str, out: Destination) -> None:
         {"jsonl": write_json_lines, "csv": _write_csv, "table": _write_table}[form](rows, out)
 
 
+def write_lines(lines: Iterator[dict[str, Any]], form: str, out: Destination) -> None:
+    """The lines of `extract` or `label`, in a format that keeps all their fields."""
+    if form != "parquet":
+        write_rows(lines, form, out)
+        return
+    from phraselens.output.parquet import LABELS, RESULTS, result_row, write_parquet
+
+    opening = [*islice(lines, 1)]
+    if opening and "path" in opening[0]:
+        write_parquet(chain(opening, lines), LABELS, out)
+    else:
+        write_parquet(map(result_row, chain(opening, lines)), RESULTS, out)
+
+
 def write_json_lines(rows: Iterable[Row], out: Destination) -> None:
     for row in rows:
         out.write_bytes(as_json(row) + b"\n")
@@ -53,7 +67,7 @@ def _write_json_array(rows: Iterable[Row], out: Destination, before: bytes = b""
     return count
 
 
-def write_labelled(images: Iterable[Labelled], form: str, out: Destination) -> None:
+def write_labelled(images: Iterable[Labelled], form: str, out: Destination, top: int = 1) -> None:
     rows = (image.to_dict() for image in images)
     if form == "watson":  # one v3 reply that holds all the images
         replies = (as_reply(image.path, image.outcome) for image in images)
@@ -61,9 +75,17 @@ def write_labelled(images: Iterable[Labelled], form: str, out: Destination) -> N
         out.write(f',"images_processed":{count},"custom_classes":0}}\n')
     elif form in ("csv", "table"):
         columns = [name for name in _LABEL_COLUMNS if form == "csv" or name != "sha256"]
-        write_rows(({name: row.get(name) for name in columns} for row in rows), form, out)
+        write_rows(({name: row.get(name) for name in columns} | _next_best(row, top, form) for row in rows), form, out)
     else:
-        write_rows(rows, form, out)
+        write_lines(rows, form, out)
+
+
+def _next_best(row: Row, top: int, form: str) -> dict[str, Any]:
+    others = row.get("top", ())[1:]
+    if form == "table":
+        return {"next": ", ".join(f"{own['label']} {own['confidence']:.2f}" for own in others) or None}
+    places: Iterable[tuple[int, Row]] = enumerate([*others, *[{}] * (top - 1 - len(others))], 2)
+    return {f"{name}_{rank}": own.get(name) for rank, own in places for name in ("label", "label_id", "confidence")}
 
 
 def _write_csv(rows: Iterable[Row], out: Destination) -> None:
@@ -118,7 +140,7 @@ def write_results(results: Iterable[Result], form: str, out: Destination) -> Non
     elif form in ("csv", "table"):
         write_rows((row for result in results for row in _flat_rows(result, form)), form, out)
     else:
-        write_rows((result.to_dict() for result in results), form, out)
+        write_lines((result.to_dict() for result in results), form, out)
 
 
 def _flat_rows(result: Result, form: str) -> Iterator[Row]:
@@ -126,15 +148,23 @@ def _flat_rows(result: Result, form: str) -> Iterator[Row]:
     sentence = {name: value for name, value in result.to_dict().items() if name not in ("concepts", "spans", "reason")}
     spans = result.concepts if result.spans is None else result.spans
     if form == "csv":
-        cells: list[tuple[Any, ...]] = [(span.text, span.start, span.end, span.score, span.labels) for span in spans]
-        for concept in cells or [(None,) * len(_CONCEPT_COLUMNS)]:
-            yield sentence | dict(zip(_CONCEPT_COLUMNS, concept, strict=True)) | {"reason": result.reason}
+        cells: list[tuple[Any, ...]] = [
+            (span.text, span.start, span.end, span.score, span.labels, result.reason, span.sources) for span in spans
+        ]
+        for concept in cells or [(*[None] * 5, result.reason, None)]:
+            yield sentence | dict(zip(_CONCEPT_COLUMNS, concept, strict=True))
         return
     note = None if result.status == "ok" else ": ".join(filter(None, [result.status, result.reason]))
     for number, span in enumerate(spans or [None]):
         opening = {"id": result.id, "text": result.text} if number == 0 else {}
         shown = {"concept": span.text, "score": span.score, "labels": _tallied(span.labels)} if span else {}
-        yield opening | dict.fromkeys(("concept", "score", "labels")) | shown | {"note": note if number == 0 else None}
+        shown |= {"pictures": _tallied(span.sources) or None} if span else {}
+        yield (
+            opening
+            | dict.fromkeys(("concept", "score", "labels", "pictures"))
+            | shown
+            | {"note": note if number == 0 else None}
+        )
 
 
 def _tallied(labels: Iterable[str | None]) -> str:

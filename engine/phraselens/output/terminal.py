@@ -48,6 +48,10 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         clear_progress()
 
+    def begin(self, unit: str, total: int | None) -> None:
+        """Count something else from here on."""
+        self.unit, self.total, self.done, self._started = unit, total, 0, 0.0
+
     def advance(self, count: int = 1) -> None:
         self.done += count
         now = time.monotonic()

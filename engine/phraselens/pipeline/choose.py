@@ -85,7 +85,8 @@ def results_of(
         text, hashes = chunk.words[number].text[start:end], tuple(image.sha256 for image in images[span])
         own_parts = {name: part[span] for name, part in parts.items()}
         paper = chosen.paper[span] if chosen.paper and hashes else None
-        return Concept(text, start, end, chosen.totals[span], [*map(names.get, images[span])], hashes, own_parts, paper)
+        own_labels, sources = [*map(names.get, images[span])], [image.source for image in images[span]]
+        return Concept(text, start, end, chosen.totals[span], own_labels, hashes, own_parts, paper, sources)
 
     for number, sentence in enumerate(chunk.sentences):
         if number in retrieved.errors:

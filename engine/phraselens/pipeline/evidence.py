@@ -18,7 +18,7 @@ def as_evidence(
     observed: Observed,
     needs: Needs,
     noisy: frozenset[str],
-    counts: PhraseCounts | None,
+    counts: Sequence[PhraseCounts],
     known: Mapping[str, Tensor],
 ) -> Evidence:
     hits = observed.hits
@@ -43,12 +43,12 @@ def as_evidence(
         phrases=phrases,
         images=matrix,
         matches=_tensor([0, *(found.matches for found in hits.values())]),
+        likeness=torch.tensor([0, *(found.likeness for found in hits.values())], dtype=torch.float64),
         labels=_tensor([codes[name] for name in names]),
         noisy=_tensor([name in noisy for name in names]).bool(),
         embeddings=embeddings,
         word_phrase=_tensor([phrases.get(word, 0) for word in all_words]) if needs.words else None,
-        captions=counts.captions if counts and needs.counts else None,
-        scenes=counts.scenes if counts else 0,
+        captions=(sum(own.captions for own in counts if own.scenes) or None) if needs.counts else None,
         known=known,
     )
 

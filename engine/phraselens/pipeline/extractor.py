@@ -9,7 +9,6 @@ from typing import Any
 from phraselens.adapters import check_scores
 from phraselens.contracts import (
     Embedder,
-    ImageSource,
     Label,
     Labeler,
     Model,
@@ -17,7 +16,6 @@ from phraselens.contracts import (
     Scorer,
     Scores,
     Shortlist,
-    Source,
 )
 from phraselens.defaults import CLIP_MODEL, MODEL
 from phraselens.errors import UsageError
@@ -28,11 +26,10 @@ from phraselens.pipeline.retrieve import retrieve
 from phraselens.pipeline.spans import LOCAL_CHUNK, WEB_CHUNK, Chunk, SpanRules, Spans, chunks_of, cut, shortlisting
 from phraselens.records import Result, Results, Sentence, StrPath
 from phraselens.scoring.registry import default_scorer
-from phraselens.sources.base import NoSource
 from phraselens.sources.web.options import WebOptions
 from phraselens.store import Store
 from phraselens.store.outcomes import EmbeddingTable, LabelTable
-from phraselens.workspace import Workspace, is_watson, open_scorer
+from phraselens.workspace import Sources, Workspace, is_watson, open_scorer
 from phraselens_models.catalog.tables import NOISY_LABELS, noisy_names
 
 log = logging.getLogger("phraselens")
@@ -42,12 +39,13 @@ _NO_LABELER = Model[Label | None]("", lambda pictures: ())
 class Extractor:
     """Each part is given by the name that the command line takes, or as an object of your own.
 
-    The scorer is `fused` by default, which needs no source, and `paper` with a `watson:` model.
+    The scorer is `fused` by default, which needs no source, and `paper` with a `watson:` model. `source` may be a list,
+    in order of preference.
     """
 
     def __init__(
         self,
-        source: ImageSource | Source | str | None = None,
+        source: Sources = None,
         *,
         scorer: Scorer | str | None = None,
         model: Labeler | str = MODEL,
@@ -64,7 +62,7 @@ class Extractor:
         self.store, self.rules, self.noisy_labels = Store.of(store), rules or SpanRules(), tuple(noisy_labels)
         workspace = Workspace(self.store, runtime, offline, clip_model, encoding, web)
         self.source, self.text_models = workspace.source(source), workspace.text_models(text_model)
-        labeler = _NO_LABELER if source is None else workspace.labeler(model)
+        labeler = workspace.labeler(model) if self.source.traits.has_pictures else _NO_LABELER
         self.labels = Inference(labeler, LabelTable(self.store), self.source.traits.origins)
         self.embeddings = Inference(workspace.embedder(), EmbeddingTable(self.store))
         self.inferences: list[Inference[Any]] = [self.labels, self.embeddings]
@@ -109,27 +107,22 @@ class Extractor:
         observer = Observer(self.source, needs, self.labels, self.embeddings)
         labels_of = partial(self.labels.get, read=self.source.open) if labels and not needs.labels else None
         shortlist_of = shortlisting(needs, self.text_models, self.source.traits.counts)
-        for batch in self._batches(sentences, chunk_size or (WEB_CHUNK if remote else LOCAL_CHUNK)):
+        for batch in chunks_of(sentences, chunk_size or (WEB_CHUNK if remote else LOCAL_CHUNK)):
             chunk = cut(batch, self.rules)
             shortlist = shortlist_of(chunk)
-            retrieved = observer.alongside(partial(retrieve, chunk, shortlist, needs=needs, remote=remote))
+            retrieved = observer.alongside(partial(retrieve, chunk, shortlist, needs=needs, source=self.source.traits))
             observed = observer.observe(retrieved.answers)
             spans = retrieved.spans.where([bool(shortlist) or text in observed.hits for text in retrieved.spans.phrase])
             scores = self._score(chunk, spans, observed, shortlist) if spans.phrase else None
             chosen = choose(chunk, spans, scores, choice)
             yield from results_of(chunk, retrieved, observed, chosen, labels_of)
 
-    def _batches(self, sentences: Iterable[Sentence | str], size: int) -> Iterator[list[Sentence]]:
-        if any(inference.model.on_cluster for inference in self.inferences):  # workers start anew for each chunk
-            return chunks_of(sentences, 16 * size, 16 * size)
-        return chunks_of(sentences, size)
-
     def _usable(self, given: Scorer | str) -> Scorer:
         scorer = open_scorer(given)
-        if isinstance(self.source, NoSource) and not scorer.needs.shortlister:
+        if not self.source.traits.has_pictures and not scorer.needs.shortlister:
             raise UsageError(
-                "This scorer judges spans by their pictures, so it needs a --source: `sample`, a web source such as "
-                "`commons`, or your own images after `phraselens index PATH --name NAME`."
+                "This scorer judges spans by their pictures, so it needs a --source that has some: `sample`, a web "
+                "source such as `commons`, or your own images after `phraselens index PATH --name NAME`."
             )
         return scorer
 

@@ -63,7 +63,7 @@ class Observer:
                 if failures := [outcome for outcome in map(bad.get, answer.images) if isinstance(outcome, Failure)]:
                     answers[phrase] = failures[0]
                 elif len(good) >= wanted or len(answer.images) < depth:
-                    answers[phrase] = Found(good, answer.matches)
+                    answers[phrase] = answer._replace(images=good)
                 else:
                     depths[phrase] = depth + wanted - len(good)
                     [deeper[phrase]] = self.searcher.search([phrase], depths[phrase])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from phraselens.contracts import NOT_FOUND, Failure, Found, Needs, Search, Shortlist
+from phraselens.contracts import NOT_FOUND, Failure, Found, Needs, Search, Shortlist, SourceTraits
 from phraselens.pipeline.spans import Chunk, Spans
 from phraselens.text import Words
 from phraselens_models.streams import Recent
@@ -38,28 +38,28 @@ class Retrieved:
         return reasons
 
 
-def retrieve(chunk: Chunk, shortlist: Shortlist | None, ask: Ask, needs: Needs, remote: bool) -> Retrieved:
-    phrase_of = Words.query if remote else Words.phrase
+def retrieve(chunk: Chunk, shortlist: Shortlist | None, ask: Ask, needs: Needs, source: SourceTraits) -> Retrieved:
+    phrase_of = Words.query if source.is_remote else Words.phrase
     if shortlist:
         places = zip(shortlist.sentence, shortlist.first, shortlist.length, strict=True)
         phrases = [phrase_of(chunk.words[number], first, first + length) for number, first, length in places]
         spans = Spans(shortlist.sentence, shortlist.first, shortlist.length, phrases)
         answers, errors = ask(phrases), chunk.errors
     else:
-        spans, answers, errors = _grow(chunk, ask, phrase_of, chunk.rules.longest(remote))
+        spans, answers, errors = _grow(chunk, ask, phrase_of, source)
     single_words = _words_inside(spans, answers, chunk) if needs.words else {}
     return Retrieved(spans, single_words, {**answers, **ask(chain(*single_words.values()))}, errors)
 
 
 def _grow(
-    chunk: Chunk, ask: Ask, phrase_of: Callable[[Words, int, int], str], longest: int
+    chunk: Chunk, ask: Ask, phrase_of: Callable[[Words, int, int], str], source: SourceTraits
 ) -> tuple[Spans, Answers, dict[int, str]]:
     """Every span, grown a word at a time while the spans inside it have hits."""
     spans, answers, errors = Spans([], [], [], []), dict[str, Found | Failure](), dict(chunk.errors)
     # For each sentence, the first words of the runs of the current length that may still have hits.
     alive: dict[int, Sequence[int]] = {number: range(len(words.words)) for number, words in enumerate(chunk.words)}
     tried = [0] * len(chunk.words)
-    for length in range(1, longest + 1):
+    for length in range(1, chunk.rules.longest(source.is_remote) + 1):
         phrases: dict[int, dict[int, str]] = {}
         for number, firsts in alive.items():
             tried[number] += len(firsts)
@@ -75,7 +75,7 @@ def _grow(
             spans.sentence.extend([number] * len(found))
             spans.first.extend(found)
             spans.phrase.extend(found.values())
-            if len(found) < len(own) and not chunk.rules.exhaustive:
+            if len(found) < len(own) and not chunk.rules.exhaustive and length >= source.unpruned:
                 alive[number] = [first for first in alive[number] if first in found or first not in own]
         spans.length.extend([length] * (len(spans.first) - len(spans.length)))
         longer = {

@@ -132,7 +132,9 @@ def cut(sentences: Sequence[Sentence], rules: SpanRules) -> Chunk:
     return Chunk(sentences, words, errors, rules, edges, stops)
 
 
-def shortlisting(needs: Needs, models: TextModels, counts: PhraseCounts | None) -> Callable[[Chunk], Shortlist | None]:
+def shortlisting(
+    needs: Needs, models: TextModels, counts: Sequence[PhraseCounts]
+) -> Callable[[Chunk], Shortlist | None]:
     """For one run, what gives a chunk's shortlist: None for a scorer that takes every span."""
     shortlister = needs.shortlister and needs.shortlister(models)
     return lambda chunk: shortlister(chunk.words, chunk.grid(), counts) if shortlister else None

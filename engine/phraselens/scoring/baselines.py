@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+import numpy as np
 
 from phraselens.contracts import Evidence, Needs, Scores
 from phraselens.errors import UsageError
@@ -11,12 +10,10 @@ from phraselens.errors import UsageError
 _DISCOUNT = 0.9  # or two rare words that met once by chance would score the most
 
 
-def npmi(count: Callable[[int, int], int], first: int, stop: int, captions: int) -> float:
-    """Normalised pointwise mutual information of a span's two halves, at its weakest split."""
-    both = count(first, stop) - _DISCOUNT
-    # A half that was not counted occurs at least as often as the whole.
-    apart = [max(count(first, cut), both) * max(count(cut, stop), both) for cut in range(first + 1, stop)]
-    return math.log(both * captions / max(apart)) / math.log(captions / both) if apart else 0.0
+def npmi(together: np.ndarray, apart: np.ndarray, captions: int) -> np.ndarray:
+    """Normalised pointwise mutual information. `apart` is the product of the counts of two halves, at its largest."""
+    both = together - _DISCOUNT
+    return np.log(both * captions / apart) / np.log(captions / both)
 
 
 class NpmiScorer:
@@ -28,12 +25,19 @@ class NpmiScorer:
         import torch
 
         if evidence.captions is None:
-            raise UsageError("NPMI needs phrase counts, which only a local collection has.")
+            raise UsageError("NPMI needs phrase counts, which only a collection with captions has.")
         total, matches = evidence.captions, evidence.matches.tolist()
         words = [word for sentence in evidence.sentences for word in sentence.words]
 
         def count(first: int, stop: int) -> int:
-            return matches[evidence.phrases.get(" ".join(words[first:stop]), 0)]
+            phrase = evidence.phrases.get(" ".join(words[first:stop]), 0)
+            return phrase and max(1, matches[phrase])  # among several sources, not all count
 
-        spans = zip(evidence.first.tolist(), (evidence.first + evidence.length).tolist(), strict=True)
-        return Scores(torch.tensor([npmi(count, first, stop, total) for first, stop in spans], dtype=torch.float64))
+        def apart(first: int, stop: int) -> float:
+            least = count(first, stop) - _DISCOUNT  # a half that was not counted occurs as often as the whole
+            halves = ((count(first, cut), count(cut, stop)) for cut in range(first + 1, stop))
+            return max((max(left, least) * max(right, least) for left, right in halves), default=least * total)
+
+        spans = [*zip(evidence.first.tolist(), (evidence.first + evidence.length).tolist(), strict=True)]
+        together, products = (np.array([measure(*span) for span in spans]) for measure in (count, apart))
+        return Scores(torch.from_numpy(npmi(together, products, total)))

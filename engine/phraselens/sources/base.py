@@ -29,7 +29,7 @@ class BuiltInSource(ImageSource):
 class NoSource(BuiltInSource):
     """Stands in where the user named none."""
 
-    traits = SourceTraits("")
+    traits = SourceTraits("", has_pictures=False)
 
     def start(self) -> Search:
         return lambda phrases, _: [NOT_FOUND] * len(phrases)

@@ -1,19 +1,17 @@
-"""Images that lie in place: as files, inside tar archives, or in Parquet columns."""
+"""Images that lie in place, as files or inside them: finding, hashing and reading them."""
 
 import hashlib
 import os
 import stat
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from phraselens.contracts import Failure, ImageRef, Location, Picture, Undecodable
 from phraselens.errors import UsageError, cause_of
 from phraselens.records import StrPath
+from phraselens.sources.members import UNREADABLE, read_member
 from phraselens.store.folder import Store, stamp_of
 from phraselens_models.images.decoding import IMAGE_SUFFIXES
 from phraselens_models.streams import batched, usable_cores
@@ -22,6 +20,7 @@ MAX_IMAGE_BYTES = 256 << 20
 _TOO_LARGE = Undecodable(f"larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
 
 Identity = ImageRef | Undecodable | Failure
+Kept = dict[str, bytes]
 _Hashed = str | Undecodable | Failure
 
 
@@ -39,12 +38,13 @@ def walk(folder: str, seen: set[str] | None = None) -> Iterator[str]:
     if (real := os.path.realpath(folder)) in seen:
         return
     with os.scandir(folder) as entries:
-        visible = sorted((entry.name, entry.path, entry.is_dir()) for entry in entries if entry.name[0] != ".")
-    for name, path, is_folder in visible:
-        if not is_folder:
-            yield path
+        is_folder = {entry.name: entry.is_dir() for entry in entries if entry.name[0] != "."}
+    prefix = os.path.join(folder, "")  # noqa: PTH118 (keeps the separator)
+    for name in sorted(is_folder):
+        if not is_folder[name]:
+            yield prefix + name
         elif name != "__MACOSX":
-            yield from walk(path, seen | {real})
+            yield from walk(prefix + name, seen | {real})
 
 
 def find_images(paths: Iterable[StrPath]) -> list[Location]:
@@ -60,17 +60,21 @@ def find_images(paths: Iterable[StrPath]) -> list[Location]:
     return found
 
 
-def identify(locations: Sequence[Location], store: Store, source: str = "") -> list[Identity]:
-    """A reference to each image. Bytes are read only where the store does not know the file as it is now."""
+def identify(locations: Sequence[Location], store: Store, source: str = "", kept: Kept | None = None) -> list[Identity]:
+    """A reference to each image. Bytes are read only where the store does not know the file as it is now.
+
+    Those that are read go into `kept`, by hash, for a caller that would read them again.
+    """
     by_path = {path: _stamp(path, version) for path, version in {at.path: at.version for at in locations}.items()}
     places = [place_of(location) for location in locations]
     by_place = dict(zip(places, locations, strict=True))
     stamps = {place: stamp for place, at in by_place.items() if isinstance(stamp := by_path[at.path], str)}
     known: dict[bytes, _Hashed] = dict(store.known_digests(stamps))
-    unknown = sorted(stamps.keys() - known.keys(), key=by_place.__getitem__)
+    unknown = sorted(stamps.keys() - known.keys(), key=lambda place: (by_place[place].path, by_place[place].offset))
     with ThreadPoolExecutor(min(8, usable_cores())) as pool:
         for batch in batched(unknown, 2048):
-            parts = pool.map(lambda part: [*map(_hash, part)], batched(map(by_place.__getitem__, batch), 32))
+            runs = batched(map(by_place.__getitem__, batch), 32)
+            parts = (pool.map if len(batch) > 32 else map)(lambda run: [_hash(at, kept) for at in run], runs)
             known.update(zip(batch, chain.from_iterable(parts), strict=True))
             # A file with another time than at indexing may only have been copied. Its bytes tell, if they are known.
             touched = [place for place in batch if not stamps[place].startswith(by_place[place].version)]
@@ -91,12 +95,11 @@ def open_image(image: ImageRef, store: Store) -> Picture | Failure:
 
 def read(location: Location) -> Picture | Failure:
     try:
-        if location.member and location.path.endswith(".parquet"):
-            return Picture(_parquet_cell(location), str(location))
-        with Path(location.path).open("rb") as file:
-            file.seek(location.offset)
-            return Picture(file.read(location.length if location.member else -1), str(location))
-    except (OSError, ValueError, LookupError) as error:
+        if location.member:
+            return Picture(read_member(location), str(location))
+        with open(location.path, "rb", buffering=0) as file:  # noqa: PTH123 (a hot path)
+            return Picture(file.read(), location.path)
+    except UNREADABLE as error:
         return _unreadable(location.path, error, bool(location.version))
 
 
@@ -127,40 +130,15 @@ def _unreadable(path: str, error: Exception, indexed: bool) -> Failure:
     return Failure(f"cannot read {path} ({cause_of(error)}){advice}")
 
 
-def _hash(location: Location) -> _Hashed:
+def _hash(location: Location, kept: Kept | None) -> _Hashed:
     try:
         if (location.length if location.member else Path(location.path).stat().st_size) > MAX_IMAGE_BYTES:
             return _TOO_LARGE
     except OSError as error:
         return _unreadable(location.path, error, bool(location.version))
-    picture = read(location)
-    return picture if isinstance(picture, Failure) else hashlib.sha256(picture.data).hexdigest()
-
-
-_parquet_lock = threading.Lock()
-
-
-def _parquet_cell(location: Location) -> bytes:
-    with _parquet_lock:
-        stamp, row = stamp_of(Path(location.path).stat()), location.offset
-        for group, size in enumerate(_row_group_sizes(location.path, stamp)):
-            if row < size:
-                return _row_group(location.path, stamp, group, location.member.partition(".")[2])[row].as_py() or b""
-            row -= size
-    raise LookupError(f"there is no row {location.offset}")
-
-
-@lru_cache(maxsize=256)
-def _row_group_sizes(path: str, stamp: str) -> list[int]:
-    import pyarrow.parquet as pq
-
-    metadata = pq.read_metadata(path)
-    return [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
-
-
-@lru_cache(maxsize=16)
-def _row_group(path: str, stamp: str, group: int, column: str) -> Any:
-    import pyarrow.parquet as pq
-
-    with pq.ParquetFile(path) as file:
-        return file.read_row_group(group, columns=[column]).column(0)
+    if isinstance(picture := read(location), Failure):
+        return picture
+    sha256 = hashlib.sha256(picture.data).hexdigest()
+    if kept is not None:
+        kept[sha256] = picture.data
+    return sha256

@@ -12,7 +12,7 @@ from typing import Any
 from phraselens.errors import PhraselensError, UsageError
 from phraselens_models.streams import batched
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILENAME = "store.sqlite"
 _PATIENCE_SECONDS = 600
 MalformedRow = sqlite3.Error
@@ -33,13 +33,15 @@ _FORMAT_2 = (
     "ALTER TABLE searches ADD COLUMN refusals_checked INTEGER DEFAULT 0",
     "CREATE TABLE failed_downloads (url TEXT PRIMARY KEY, failed_at REAL) WITHOUT ROWID",
 )
+_FORMAT_3 = ("ALTER TABLE labels ADD COLUMN others TEXT",)
 # Entry N takes a store from format N to the next. A store that cannot be written gets views instead.
-_MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 _VIEWS = {
     1: (
-        "CREATE TEMP VIEW labels AS SELECT *, NULL AS tied FROM main.labels",
+        "CREATE TEMP VIEW labels AS SELECT *, NULL AS tied, NULL AS others FROM main.labels",
         "CREATE TEMP VIEW searches AS SELECT *, 0 AS refusals_checked FROM main.searches",
-    )
+    ),
+    2: ("CREATE TEMP VIEW labels AS SELECT *, NULL AS others FROM main.labels",),
 }
 
 

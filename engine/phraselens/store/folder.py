@@ -84,6 +84,9 @@ class Store:
     def count(self, table: str) -> int:
         return self.database.rows(f"SELECT count(*) FROM {table}")[0][0]
 
+    def searches_by_source(self) -> dict[str, int]:
+        return dict(self.database.rows("SELECT source, count(*) FROM searches GROUP BY source"))
+
     def damage(self) -> list[str]:
         return [row for (row,) in self.database.rows("PRAGMA integrity_check") if row != "ok"]
 
@@ -138,8 +141,21 @@ class Store:
                 file.write(data)
         return sha256
 
+    def remove_images(self, hashes: Iterable[str]) -> None:
+        own = [sha256 for sha256 in hashes if is_sha256(sha256)]
+        self.database.write("DELETE FROM downloads WHERE image = ?", [(bytes.fromhex(sha256),) for sha256 in own])
+        for sha256 in own:
+            (self.path / "images" / sha256[:2] / sha256).unlink(missing_ok=True)
+
     def name_collection(self, name: str, folder: Path) -> None:
         self.database.write("INSERT OR REPLACE INTO collections VALUES (?, ?)", [(name, folder.name)])
+
+    def forget_collection(self, name: str) -> None:
+        self.database.write("DELETE FROM collections WHERE name = ?", [(name,)])
+
+    def forget_searches(self, source: str) -> None:
+        self.database.rows("PRAGMA secure_delete = ON")  # they hold fragments of the user's text
+        self.database.write("DELETE FROM searches WHERE source = ?", [(source,)])
 
     def collections(self) -> dict[str, Path]:
         """Each collection's name and the folder of its current index."""

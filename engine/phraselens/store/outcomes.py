@@ -60,12 +60,16 @@ class LabelTable(OutcomeTable[Label | None]):
 
     def pack(self, outcome: Label | None) -> tuple[Any, ...]:
         if outcome is None:
-            return None, None, None, None
-        return outcome.name, outcome.id, outcome.confidence, json.dumps(outcome.tied) if outcome.tied else None
+            return (None,) * 5
+        lists = (outcome.tied, [other[:3] for other in outcome.others])
+        return *outcome[:3], *(json.dumps(own) if own else None for own in lists)
 
     def unpack(self, *columns: Any) -> Label | None:
-        name, class_id, confidence, tied = columns
-        return None if name is None else Label(name, class_id, confidence, tuple(json.loads(tied)) if tied else ())
+        name, class_id, confidence, tied, others = columns
+        if name is None or not (tied or others):
+            return None if name is None else Label(name, class_id, confidence)
+        ranked = tuple(Label(*other) for other in json.loads(others or "[]"))
+        return Label(name, class_id, confidence, tuple(json.loads(tied or "[]")), ranked)
 
     def is_finite(self, outcome: Label | None) -> bool:
         return outcome is None or (outcome.confidence is not None and math.isfinite(outcome.confidence))  # NaN is NULL

@@ -10,6 +10,7 @@ from phraselens.errors import UsageError
 from phraselens.sources.collection.index_files import new_index
 from phraselens.sources.collection.search import Collection
 from phraselens.store import Store
+from phraselens.workspace import Workspace, open_collection
 from phraselens_models.files import sha256_of, whole_file
 
 
@@ -35,8 +36,8 @@ def join_store(other: Store, store: Store, move: bool = False) -> None:
 def _is_new(name: str, other: Store, store: Store) -> bool:
     if name not in store.collections():
         return True
-    ours, theirs = (Collection(name, side.collections()[name], side) for side in (store, other))
-    if ours.about == theirs.about and list(ours.images) == list(theirs.images):
+    ours, theirs = (open_collection(name, Workspace(side)) for side in (store, other))
+    if ours.about == theirs.about and [at[:5] for at in ours.images] == [at[:5] for at in theirs.images]:
         return False
     if ours.about["digest"] == theirs.about["digest"] and _hashes(ours) == _hashes(theirs):
         return False

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from phraselens.errors import UsageError
+from phraselens.inputs.embeddings import SUFFIXES, read_embedding_shard
 from phraselens.inputs.lines import input_error, read_lines
-from phraselens.inputs.tables import json_rows
+from phraselens.inputs.tables import Row, json_rows
 from phraselens.store import Store, StrPath
 from phraselens.store.database import FILENAME
 from phraselens.transfer.joining import join_store
@@ -45,7 +46,9 @@ def _stores_at(folder: Path) -> list[Path]:
 
 
 def _lines(path: Path) -> Iterator[dict[str, Any]]:
-    for number, fields, problem in json_rows(read_lines(path), keep_names=True):
+    is_embeddings = path.suffix.lower() in SUFFIXES
+    numbered = (Row(number, fields) for number, fields in enumerate(read_embedding_shard(path), 1))
+    for number, fields, problem in numbered if is_embeddings else json_rows(read_lines(path), keep_names=True):
         if problem or not isinstance(fields.get("place", fields.get("shard")), int):
             raise input_error(path, number, f"{problem or 'not a line of a --shard run'}. Run that shard again")
         yield fields

@@ -4,28 +4,36 @@ import base64
 import hashlib
 import json
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from phraselens.contracts import Failure, ImageRef
 from phraselens.defaults import CLIP_MODEL, MULTILINGUAL_MODEL
 from phraselens.errors import ModelError, PhraselensError, UsageError
 from phraselens.pipeline.inference import read_checked
-from phraselens.sources.base import NoSource
-from phraselens.sources.collection.search import Collection
+from phraselens.sources.collection.search import CaptionedCollection, Collection
+from phraselens.sources.several import Several
 from phraselens.store import Store
 from phraselens.store.searches import StoredSearch
-from phraselens.transfer.pack_format import MANIFEST, MAX_PACK_BYTES, MAX_PACK_MEMBERS, PACK_VERSION, PackReport
+from phraselens.transfer.pack_format import (
+    MANIFEST,
+    MAX_PACK_BYTES,
+    MAX_PACK_MEMBERS,
+    PACK_VERSION,
+    PackReport,
+    table_of,
+)
 from phraselens.workspace import Workspace, open_embedder, open_labeler, open_source
 from phraselens_models.catalog.base import NeuralModel
 from phraselens_models.catalog.weights import folder_name
 from phraselens_models.files import whole_file
 
 if TYPE_CHECKING:
+    from phraselens.sources.content.search import ContentCollection
     from phraselens_models.catalog.text_encoders import TextEncoder
 
 Images = dict[str, ImageRef]
@@ -39,8 +47,8 @@ class ModelNames(NamedTuple):
 
 def write_pack(
     path: Path,
-    source: str | None,
-    searches: Iterable[StoredSearch],
+    sources: Sequence[str],
+    searches: Mapping[str, Iterable[StoredSearch]],
     unfetched: int,
     wanted: ModelNames,
     store: Store,
@@ -48,14 +56,19 @@ def write_pack(
 ) -> PackReport:
     if path.exists() and not _is_pack(path):
         raise UsageError(f"{path} exists and is not a pack. Choose another name.")
-    origin = open_source(source, store) if source else NoSource()
+    origins = Several([open_source(name, store, offline=offline) for name in sources])
     with whole_file(path) as output, zipfile.ZipFile(output, "w") as archive:
         writer = _Writer(archive)
         images, search_count, captions = Images(), 0, 0
-        if isinstance(origin, Collection):
-            images, captions = _add_image_names(writer, origin), writer.add_rows("captions", origin.caption_words())
-        elif source:
-            images, search_count = _add_searches(writer, source, searches)
+        abouts = [{"name": name} for name in sources]
+        for number, (about, origin) in enumerate(zip(abouts, origins.members.values(), strict=True)):
+            if isinstance(origin, Collection):
+                about |= {key: origin.about[key] for key in ("kind", "weights") if key in origin.about}
+                images |= _add_image_names(writer, origin, number)
+                captions += _add_contents(writer, origin, number)
+            else:
+                own, count = _add_searches(writer, about["name"], searches[about["name"]], number)
+                images, search_count = images | own, search_count + count
         zero_shot = wanted.clip[0] if wanted.clip else CLIP_MODEL
         opened = [
             *(open_labeler(name, store, clip_model=zero_shot, offline=offline) for name in wanted.labelers),
@@ -65,16 +78,16 @@ def write_pack(
         encoders = [encoder for name in wanted.text for encoder in _encoders(name, store, offline, bool(networks))]
         names = [*dict.fromkeys(_add_model(writer, model) for kind in (networks, encoders) for model in kind)]
         for sha256, image in images.items():
-            if isinstance(picture := read_checked(origin.open, image), Failure):
-                raise PhraselensError(f"Cannot pack {source}: {picture.reason}.")
+            if isinstance(picture := read_checked(origins.open, image), Failure):
+                raise PhraselensError(f"Cannot pack {image.source}: {picture.reason}.")
             writer.add(f"images/{sha256}", [picture.data])
         labels, embeddings, _ = (
             writer.add_rows(table, _outcomes(store, table, images)) for table in ("labels", "embeddings", "undecodable")
         )
         report = PackReport(
-            source or "", search_count, captions, len(images), labels, embeddings, names, writer.size, unfetched
+            ", ".join(sources), search_count, captions, len(images), labels, embeddings, names, writer.size, unfetched
         )
-        manifest = {"format": PACK_VERSION, "contents": asdict(report), "files": writer.files}
+        manifest = {"format": PACK_VERSION, "contents": asdict(report), "sources": abouts, "files": writer.files}
         archive.writestr(MANIFEST, json.dumps(manifest))
     return report
 
@@ -108,7 +121,16 @@ class _Writer:
         return count
 
 
-def _add_image_names(writer: _Writer, collection: Collection) -> Images:
+def _add_contents(writer: _Writer, collection: Collection, number: int) -> int:
+    """What its index is made from. Gives the number of captions."""
+    if isinstance(collection, CaptionedCollection):
+        return writer.add_rows(table_of("captions", number), collection.phrases.captions())
+    vectors = cast("ContentCollection", collection).vectors.rows
+    writer.add_rows(table_of("vectors", number), ([base64.b64encode(row.tobytes()).decode()] for row in vectors))
+    return 0
+
+
+def _add_image_names(writer: _Writer, collection: Collection, number: int) -> Images:
     if stale := collection.staleness():
         raise PhraselensError(f"Cannot pack {collection.name}: {stale.reason}.")
     images: Images = {}
@@ -121,11 +143,11 @@ def _add_image_names(writer: _Writer, collection: Collection) -> Images:
                 images[image.sha256] = image
             yield str(location).removeprefix(collection.prefix), image.sha256 if isinstance(image, ImageRef) else ""
 
-    writer.add_rows("image_names", names())
+    writer.add_rows(table_of("image_names", number), names())
     return images
 
 
-def _add_searches(writer: _Writer, source: str, searches: Iterable[StoredSearch]) -> tuple[Images, int]:
+def _add_searches(writer: _Writer, source: str, searches: Iterable[StoredSearch], number: int) -> tuple[Images, int]:
     images: Images = {}
 
     def noted() -> Iterator[StoredSearch]:
@@ -133,7 +155,7 @@ def _add_searches(writer: _Writer, source: str, searches: Iterable[StoredSearch]
             images.update((hit["sha256"], ImageRef(hit["sha256"], source)) for hit in search.hits)
             yield search
 
-    return images, writer.add_rows("searches", noted())
+    return images, writer.add_rows(table_of("searches", number), noted())
 
 
 def _encoders(name: str, store: Store, offline: bool, packs_weights: bool) -> "list[TextEncoder]":

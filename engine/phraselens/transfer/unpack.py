@@ -11,10 +11,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from phraselens.contracts import Location
 from phraselens.defaults import SAMPLE, WEB_SOURCES
 from phraselens.errors import PhraselensError, UsageError
-from phraselens.sources.collection.index_files import check_name, new_index, write_index
+from phraselens.sources.collection.index_files import check_name, new_index
+from phraselens.sources.collection.writing import write_index
 from phraselens.store import Store, StrPath
 from phraselens.store.database import MalformedRow
 from phraselens.store.searches import SearchTable, StoredSearch
@@ -27,6 +30,7 @@ from phraselens.transfer.pack_format import (
     MEMBER,
     PACK_VERSION,
     PackReport,
+    table_of,
 )
 from phraselens_models.files import in_use, remove_abandoned
 
@@ -65,11 +69,13 @@ def _stage(archive: zipfile.ZipFile, staged: Store) -> PackReport:
         target = staged.image_path(sha256) if is_image else staged.path / name
         if _extract(archive, name, target) != sha256 or (is_image and name != f"images/{sha256}"):
             raise ValueError(f"the checksum of {name} is wrong")
-    _load_outcomes(staged, manifest["format"])
-    if report.source in WEB_SOURCES:
-        SearchTable(staged, report.source).add_newer(_search(row, files) for row in _rows(staged, "searches"))
-    elif report.source:
-        _load_collection(staged, report.source, files)
+    _load_outcomes(staged)
+    for number, source in enumerate(manifest.get("sources", [{"name": report.source}] if report.source else [])):
+        if source["name"] in WEB_SOURCES:
+            rows = _rows(staged, table_of("searches", number))
+            SearchTable(staged, source["name"]).add_newer(_search(row, files) for row in rows)
+        else:
+            _load_collection(staged, source, number, files)
     return report
 
 
@@ -109,11 +115,11 @@ def _rows(staged: Store, table: str) -> Iterator[Any]:
         yield from map(json.loads, file)
 
 
-def _load_outcomes(staged: Store, version: int) -> None:
+def _load_outcomes(staged: Store) -> None:
     def keyed(table: str) -> Iterator[tuple[Any, ...]]:
         return ((key, bytes.fromhex(image), *rest) for key, image, *rest in _rows(staged, table))
 
-    staged.add_rows("labels", ((*row, None) if version == 1 else row for row in keyed("labels")))
+    staged.add_rows("labels", ((*row, None, None)[:7] for row in keyed("labels")))
     staged.add_rows("embeddings", ((key, image, base64.b64decode(data)) for key, image, data in keyed("embeddings")))
     staged.add_rows("undecodable", keyed("undecodable"))
 
@@ -131,11 +137,22 @@ def _search(row: list[Any], files: dict[str, Any]) -> StoredSearch:
     return search
 
 
-def _load_collection(staged: Store, name: str, files: dict[str, Any]) -> None:
-    if name != SAMPLE:
-        check_name(name)
-    images = [Location(path, version=image and _packed(image, files)) for path, image in _rows(staged, "image_names")]
-    with new_index(staged, name) as folder:
-        captions = ((images[number], words) for number, words in _rows(staged, "captions"))
-        if not write_index(folder, captions, {"path": None, "folder": None})["images"]:
+def _load_collection(staged: Store, source: dict[str, str], number: int, files: dict[str, Any]) -> None:
+    if source["name"] != SAMPLE:
+        check_name(source["name"])
+    names = _rows(staged, table_of("image_names", number))
+    images = [Location(path, version=image and _packed(image, files)) for path, image in names]
+    about = {"path": None, "folder": None} | {key: str(source[key]) for key in ("kind", "weights") if key in source}
+    with new_index(staged, source["name"]) as folder:
+        if about.get("kind") == "content":
+            from phraselens.sources.content.writing import write_content_index
+
+            vectors = (np.frombuffer(base64.b64decode(x), "<f2") for (x,) in _rows(staged, table_of("vectors", number)))
+            about = write_content_index(folder, zip(images, (at.version for at in images), vectors, strict=True), about)
+        else:
+            captions = _rows(staged, table_of("captions", number))
+            about = write_index(
+                folder, ((images[owner] if images else None, " ".join(words)) for owner, words in captions), about
+            )
+        if not about["captions" if about.get("kind") == "corpus" else "images"]:
             raise ValueError("its collection is empty")

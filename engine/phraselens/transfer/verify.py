@@ -6,9 +6,9 @@ from phraselens.contracts import Failure, ImageRef
 from phraselens.defaults import WEB_SOURCES
 from phraselens.errors import PhraselensError
 from phraselens.records import StrPath
-from phraselens.sources.collection.search import Collection
 from phraselens.store.folder import Store, is_sha256
 from phraselens.store.searches import SearchTable
+from phraselens.workspace import Workspace, open_collection
 from phraselens_models.files import sha256_of
 
 
@@ -23,9 +23,9 @@ def verify(store: Store | StrPath | None = None) -> Iterator[str]:
         for search in SearchTable(store, source):
             if not all(store.image_path(hit["sha256"]).exists() for hit in search.hits):
                 yield f'an image of the {source} search "{search.query}" is missing; fetch it with --refresh'
-    for name, folder in store.collections().items():
+    for name in store.collections():
         try:
-            collection = Collection(name, folder, store)
+            collection = open_collection(name, Workspace(store))
         except PhraselensError as error:
             yield str(error)
             continue

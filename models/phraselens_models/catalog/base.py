@@ -9,7 +9,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
-from itertools import chain, tee
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,9 @@ import numpy as np
 
 from phraselens_models.catalog.weights import Shelf
 from phraselens_models.images import decoding
+from phraselens_models.images.preprocessing import Preprocessing
 from phraselens_models.runtime import Runtime
+from phraselens_models.streams import forked
 from phraselens_models.types import Failure, Label, Picture, Undecodable
 
 if TYPE_CHECKING:
@@ -52,6 +54,10 @@ class NeuralModel(ABC):
     def packed_files(self) -> list[Path]:
         """The files that carry this model to another machine."""
         return self.files
+
+    @property
+    @abstractmethod
+    def preprocessing(self) -> Preprocessing: ...
 
     @abstractmethod
     def identity(self) -> list[object]:
@@ -98,7 +104,7 @@ class NeuralModel(ABC):
         return runner
 
     def rows(self, pictures: Iterable[Picture]) -> Iterator[Row | Failure]:
-        images, again = tee(picture.data for picture in pictures)
+        images, again = forked((picture.data for picture in pictures), 2)
         if (first := next(images, None)) is not None:
             started = time.perf_counter()
             runner = self.runner
@@ -124,17 +130,18 @@ def _is_finite(row: Row) -> bool:
 
 
 class NeuralLabeler(NeuralModel):
-    """A network whose head gives (class index, confidence)."""
+    """A network whose head gives pairs of class index and confidence, best first."""
 
     @property
     @abstractmethod
     def classes(self) -> list[Label]:
         """Every label that it can give. Names are unique."""
 
-    def label(self, pictures: Iterable[Picture]) -> Iterator[Label | Undecodable | Failure]:
+    def label(self, pictures: Iterable[Picture], top: int = 1) -> Iterator[Label | Undecodable | Failure]:
         for row in self.rows(pictures):
             if isinstance(row, Undecodable | Failure):
                 yield row
             else:
-                name, class_id, *_ = self.classes[int(row[0])]
-                yield Label(name, class_id, round(float(row[1]), 4))
+                pairs = row[: 2 * top].reshape(-1, 2).tolist()
+                best, *others = (Label(*self.classes[int(index)][:2], round(share, 4)) for index, share in pairs)
+                yield best._replace(others=tuple(others)) if others else best

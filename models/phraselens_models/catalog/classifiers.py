@@ -41,10 +41,6 @@ class Classifier(NeuralLabeler):
 
     @property
     @abstractmethod
-    def preprocessing(self) -> Preprocessing: ...
-
-    @property
-    @abstractmethod
     def architecture(self) -> dict[str, Any]:
         """The arguments that create the untrained model."""
 
@@ -114,7 +110,7 @@ class TimmClassifier(Classifier):
             raise ModelUsageError(f"{path} is not a timm model's config. See docs/models.md.") from error
         return config
 
-    @property
+    @cached_property
     def preprocessing(self) -> Preprocessing:
         return Preprocessing.from_timm(self.config)
 
@@ -177,7 +173,7 @@ class TorchvisionClassifier(Classifier):
     def files(self) -> list[Path]:
         return [self.checkpoint]
 
-    @property
+    @cached_property
     def preprocessing(self) -> Preprocessing:
         stock = self.weights.transforms()
         size, scaled = stock.crop_size[0], stock.resize_size[0]

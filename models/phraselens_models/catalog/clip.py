@@ -72,7 +72,7 @@ class _ClipModel(NeuralModel):
             raise ModelUsageError(f"{self.files[0]} is not an open_clip config.") from error
         return config
 
-    @property
+    @cached_property
     def preprocessing(self) -> Preprocessing:
         return Preprocessing.from_open_clip(self.config)
 

@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from phraselens_models.types import MAX_TOP
+
 
 class TopClass(nn.Module):
-    """Logits to (class index, probability). With `groups`, probabilities are first summed by group."""
+    """Logits to (class index, probability) pairs, best first. With `groups`, probabilities are summed by group."""
 
     groups: Tensor | None
 
@@ -19,8 +21,8 @@ class TopClass(nn.Module):
         if self.groups is not None:
             totals = probabilities.new_zeros(len(logits), self.group_count)
             probabilities = totals.index_add_(1, self.groups, probabilities)
-        confidence, index = probabilities.max(dim=1)
-        return torch.stack([index.float(), confidence], dim=1)
+        confidence, index = probabilities.topk(min(MAX_TOP, probabilities.shape[1]))
+        return torch.stack([index.float(), confidence], dim=2).flatten(1)
 
 
 class RowwiseLinear(nn.Module):

@@ -16,7 +16,7 @@ import torch
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 from torch import Tensor
 
-from phraselens_models.backends.devices import best_precision
+from phraselens_models.backends.devices import best_precision, resolve
 from phraselens_models.backends.text_layers import ClipLayers, DistilBertLayers
 from phraselens_models.catalog.clip import ClipEmbedder
 from phraselens_models.catalog.weights import Shelf, read_tensors
@@ -27,6 +27,7 @@ from phraselens_models.types import ModelError, ModelUsageError
 Words = tuple[str, list[str], list[int], list[int]]  # a text, its normalised words, and their starts and ends
 _CLIP_LAYERS = 4  # these already know a set phrase, and later ones add nothing to that
 _BERT_LAYERS = 3
+_QUERY_PROMPT = ("a", "photo", "of")
 _CLIP_TOKENS, _START, _END = 49408, 49406, 49407
 _MAX_WORD_TOKENS, _MAX_PHRASE_TOKENS, _BERT_WINDOW = 8, 24, 254
 
@@ -35,6 +36,13 @@ def open_text_encoder(name: str, multilingual: bool, runtime: Runtime | None, sh
     """`name` is a hub repository or a folder. Its files tell its kind, unless it is known to be `multilingual`."""
     is_bert = multilingual or Path(name, "modules.json").is_file() or shelf.find(name, ["modules.json"])
     return MultilingualText(name, shelf) if is_bert else ClipText(name, runtime, shelf)
+
+
+def _device_of(runtime: Runtime | None) -> str:
+    """A GPU that was named. Starting one takes longer than most texts do, so `auto` keeps them on the CPU."""
+    if not runtime or runtime.ray or runtime.device in ("auto", "cpu"):
+        return "cpu"
+    return resolve(runtime).device
 
 
 class TextEncoder(ABC):
@@ -66,10 +74,12 @@ class TextEncoder(ABC):
 
 class ClipText(TextEncoder):
     embeds_phrases = True
+    _depth: int | None = _CLIP_LAYERS
 
     def __init__(self, name: str, runtime: Runtime | None, shelf: Shelf) -> None:
         self._model = ClipEmbedder(name, None, shelf)
         self.origin, self.shelf, self._precision = self._model.origin, shelf, (runtime or Runtime()).precision
+        self.device = _device_of(runtime)
         self._phrases = Recent[str, Tensor](20_000)
 
     @property
@@ -77,13 +87,17 @@ class ClipText(TextEncoder):
         return self._model.files
 
     @cached_property
+    def _tensors(self) -> dict[str, Tensor]:
+        return {name.removeprefix("text."): tensor for name, tensor in read_tensors(self.files[1]).items()}
+
+    @cached_property
     def _layers(self) -> ClipLayers:
-        model = self._model.config["model_cfg"]
-        tensors = {name.removeprefix("text."): tensor for name, tensor in read_tensors(self.files[1]).items()}
+        model, tensors = self._model.config["model_cfg"], self._tensors
         if len(tensors.get("token_embedding.weight", ())) != _CLIP_TOKENS or model["text_cfg"].get("no_causal_mask"):
             raise ModelUsageError(f"--text-model: {self.origin} has another kind of text tower than OpenAI's CLIP.")
         dtype = torch.bfloat16 if self._precision != "fp32" and best_precision("cpu") == "bf16" else torch.float32
-        return ClipLayers(tensors, _CLIP_LAYERS, model["text_cfg"].get("heads", 8), model.get("quick_gelu"), dtype)
+        depth = self._depth or model["text_cfg"].get("layers", 12)
+        return ClipLayers(tensors, depth, model["text_cfg"].get("heads", 8), model.get("quick_gelu"), dtype)
 
     @cached_property
     def _centre(self) -> Tensor:
@@ -114,9 +128,25 @@ class ClipText(TextEncoder):
         texts = [tuple(chain(*map(_clip_tokens, phrase.split(" "))))[:_MAX_PHRASE_TOKENS] for phrase in phrases]
         vectors: dict[tuple[int, ...], Tensor] = {}
         for batch in batched(sorted(set(texts)), 512):  # in order, so that shared beginnings meet
-            states = self._layers([(_START, *text, _END) for text in batch]).half()
-            vectors.update(zip(batch, map(torch.clone, states), strict=True))
+            vectors.update(zip(batch, map(torch.clone, self._states(batch).half()), strict=True))
         return [vectors[text] for text in texts]
+
+    def _states(self, texts: list[tuple[int, ...]]) -> Tensor:
+        return self._layers([(_START, *text, _END) for text in texts])
+
+
+class ClipQueries(ClipText):
+    """The whole text tower: a phrase's vector is of unit length, in the space of the image embeddings."""
+
+    _depth = None
+
+    def _states(self, texts: list[tuple[int, ...]]) -> Tensor:
+        prompt = tuple(chain(*map(_clip_tokens, _QUERY_PROMPT)))
+        states = super()._states([prompt + text for text in texts]).double()
+        scale, shift, projection = (
+            self._tensors[name].double() for name in ("ln_final.weight", "ln_final.bias", "text_projection")
+        )
+        return torch.nn.functional.normalize((states * scale + shift) @ projection)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -80,9 +80,9 @@ def as_reply(origin: str, outcome: Label | Undecodable | Failure | None) -> dict
     if isinstance(outcome, Undecodable | Failure):
         return {"image": origin, "error": {"error_id": "input_error", "description": outcome.reason}}
     classes = []
-    if outcome:
-        hierarchy = "".join(f"/{name}" for name in [*wordnet.lineage(outcome), outcome.name])
-        classes.append({"class": outcome.name, "score": outcome.confidence, "type_hierarchy": hierarchy})
+    for label in (outcome, *outcome.others) if outcome else ():
+        hierarchy = "".join(f"/{name}" for name in [*wordnet.lineage(label), label.name])
+        classes.append({"class": label.name, "score": label.confidence, "type_hierarchy": hierarchy})
     return {"image": origin, "classifiers": [{"classifier_id": "default", "name": "default", "classes": classes}]}
 
 
@@ -103,7 +103,12 @@ def _claims(replies: list[Reply], by_suffix: dict[tuple[str, ...], set[str]]) ->
 def _agreed(claims: Iterable[tuple[str, Label | Failure | None]]) -> dict[str, Label | Failure | None]:
     outcomes: dict[str, Label | Failure | None] = {}
     for key, outcome in claims:
-        if outcomes.setdefault(key, outcome) != outcome:
+        earlier = outcomes.setdefault(key, outcome)
+        if (
+            earlier[:4] != outcome[:4]
+            if isinstance(earlier, Label) and isinstance(outcome, Label)
+            else earlier != outcome
+        ):
             outcomes[key] = Failure("several different Watson replies fit this image equally well")
     return outcomes
 
@@ -139,9 +144,9 @@ def _top_label(image: dict[str, Any]) -> Label | None:
     scores = [(name, score) for name, score in scores if not name.lower().endswith((" color", "_color"))]
     if not scores:
         return None
-    best = max(score for _, score in scores)
-    first, *tied = (name for name, score in scores if score == best)
-    return Label(first, None, best, tuple(tied))
+    first, *others = (Label(name, None, score) for name, score in sorted(scores, key=lambda entry: -entry[1]))
+    tied = tuple(other.name for other in others if other.confidence == first.confidence)
+    return first._replace(tied=tied, others=tuple(others))
 
 
 def _parts(path: str) -> tuple[str, ...]:

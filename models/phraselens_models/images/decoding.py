@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -54,6 +55,22 @@ def decode(data: bytes, min_side: int | None = None) -> Image.Image | Undecodabl
         if _LARGE_METADATA.search(str(error)) and len(bare := _without_metadata(data)) < len(data):
             return decode(bare, min_side)
         return Undecodable(f"{_DAMAGED}{error}")
+
+
+def decode_for_each(data: bytes, min_sides: Sequence[int]) -> list[Image.Image | Undecodable]:
+    """What `decode` gives for each of these, decoding once unless they reduce a JPEG differently."""
+    sizes = [_reduced_size(data, side) for side in min_sides]
+    decoded = {size: decode(data, side) for size, side in dict(zip(sizes, min_sides, strict=True)).items()}
+    return [decoded[size] for size in sizes]
+
+
+def _reduced_size(data: bytes, min_side: int) -> tuple[int, int] | None:
+    try:
+        image = Image.open(io.BytesIO(data), formats=["JPEG"])
+        image.draft(None, (min_side, min_side))
+    except Exception:  # no other format is reduced, and `decode` gives the reason for a damaged file
+        return None
+    return image.size
 
 
 def is_own_verdict(verdict: Undecodable) -> bool:

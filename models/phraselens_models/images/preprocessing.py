@@ -1,14 +1,15 @@
 """A model's own resize and crop, from encoded bytes to pixels."""
 
 import math
-from collections.abc import Mapping
+import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 
-from phraselens_models.images.decoding import decode
+from phraselens_models.images.decoding import decode, decode_for_each
 from phraselens_models.types import Undecodable
 
 
@@ -72,7 +73,11 @@ class Preprocessing:
 
     def pixels(self, data: bytes) -> np.ndarray | Undecodable:
         """The model's view of an image, as height x width x RGB bytes."""
-        image = decode(data, min_side=max(self.scaled))
+        if isinstance(data, Encoded) and len(data.views) > 1:
+            return data.pixels_for(self)
+        return self.of_image(decode(data, min_side=max(self.scaled)))
+
+    def of_image(self, image: Image.Image | Undecodable) -> np.ndarray | Undecodable:
         if isinstance(image, Undecodable):
             return image
         height, width, top, left = self.geometry(image.height, image.width)
@@ -86,6 +91,33 @@ class Preprocessing:
         x0, x1 = (edge * image.width / width for edge in crop[::2])
         y0, y1 = (edge * image.height / height for edge in crop[1::2])
         return np.asarray(image.resize(self.size[::-1], resampling, box=(x0, y0, x1, y1)))
+
+
+class Encoded(bytes):
+    """An image's bytes, with what spares work on them: its hash and file, and the `views` that models will take."""
+
+    sha256: str
+    path: str | None
+    views: Sequence[Preprocessing]
+    _lock: threading.Lock
+    _ready: dict[Preprocessing, np.ndarray | Undecodable]
+
+    def __new__(cls, data: bytes, sha256: str, path: str | None, views: Sequence[Preprocessing]) -> Self:
+        self = super().__new__(cls, data)
+        self.sha256, self.path, self.views, self._lock, self._ready = sha256, path, views, threading.Lock(), {}
+        return self
+
+    def __reduce__(self) -> tuple[type[bytes], tuple[bytes]]:
+        return bytes, (bytes(memoryview(self)),)
+
+    def pixels_for(self, wanted: Preprocessing) -> np.ndarray | Undecodable:
+        """The first model to ask decodes for all."""
+        with self._lock:
+            if wanted not in self._ready:
+                views = list(dict.fromkeys([wanted, *self.views]))
+                images = decode_for_each(self, [max(view.scaled) for view in views])
+                self._ready = {view: view.of_image(image) for view, image in zip(views, images, strict=True)}
+            return self._ready[wanted]
 
 
 def _margin(length: int, kept: int) -> int:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from phraselens.contracts import Evidence, Needs, Scores
 from phraselens.scoring.fused.fitting import Example, Targets, targets_of
-from phraselens.scoring.fused.pictures import PictureStage, Sighting, sighting_of, variant_of
+from phraselens.scoring.fused.pictures import PictureStage, Sighting, added_by, sightings_of
 from phraselens.scoring.fused.scorer import FusedScorer
 from phraselens.scoring.fused.weights import for_scoring
 from phraselens.scoring.fused.words import LENGTHS
@@ -19,7 +19,6 @@ _RIDGE = 3.0
 
 
 class Recording(NamedTuple):
-    variant: str
     seen: Sighting
     targets: Targets
     weight: float = 1.0
@@ -39,21 +38,21 @@ class Recorder:
 
     def score(self, evidence: Evidence) -> Scores:
         scores = self.scorer.score(evidence)
-        if evidence.embeddings is not None and scores.paper is not None:
+        if sightings := sightings_of(evidence, scores.paper):
             grids = [
                 targets_of(self.examples[words.text], np.ones((len(words.words), LENGTHS), bool))
                 for words in evidence.sentences
                 if words.words
             ]
             targets = Targets.joined(grids).at(evidence.first, evidence.length - 1)
-            self.recordings.append(Recording(variant_of(evidence), sighting_of(evidence, scores.paper), targets))
+            self.recordings += [Recording(seen, targets) for seen in sightings]
         return scores
 
 
 def fit_pictures(recordings: Sequence[Recording]) -> dict[str, PictureStage]:
-    """A stage for each variant among these."""
-    variants = sorted({recording.variant for recording in recordings})
-    return {variant: _fit([own for own in recordings if own.variant == variant]) for variant in variants}
+    """A stage for each kind among these."""
+    kinds = sorted({recording.seen.kind for recording in recordings})
+    return {kind: _fit([own for own in recordings if own.seen.kind == kind]) for kind in kinds}
 
 
 def _fit(recordings: Sequence[Recording]) -> PictureStage:
@@ -68,8 +67,8 @@ def _fit(recordings: Sequence[Recording]) -> PictureStage:
     def loss() -> Tensor:
         optimiser.zero_grad()
         total = _RIDGE * stage.weigh.weight.square().sum() + stage.weigh.bias.square().sum() / 10
-        for _, seen, targets, weight in recordings:
-            total = total + weight * targets.loss(seen.text + stage(seen), seen.sentence)
+        for seen, targets, weight in recordings:
+            total = total + weight * targets.loss(seen.text + added_by({seen.kind: stage}, [seen]), seen.sentence)
         total.backward()
         return total
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import TYPE_CHECKING
 
 from phraselens.contracts import Evidence, Needs, Scores, Shortlister, TextModels
@@ -49,11 +50,13 @@ class FusedScorer:
         return TextShortlister(self.fitted, models)
 
     def score(self, evidence: Evidence) -> Scores:
-        from phraselens.scoring.fused.pictures import sighting_of, variant_of
+        from phraselens.scoring.fused.pictures import CORPUS, added_by, sightings_of
 
-        words, phrases = evidence.known["words"], evidence.known["phrases"]
-        paper, pictures = PaperScorer(min(self.images, PaperScorer.images)).score(evidence).total, words * 0
-        if evidence.embeddings is not None and (stage := self.fitted.pictures.get(variant_of(evidence))):
-            pictures = stage(sighting_of(evidence, paper))
-        parts = {"words": words, "phrases": phrases, "pictures": pictures}
-        return Scores((words + phrases + pictures).sigmoid(), parts, paper, LEAST, LEAST_OF_SEVERAL)
+        parts, stages, paper = {name: evidence.known[name] for name in ("words", "phrases")}, self.fitted.pictures, None
+        if evidence.phrases:
+            paper = PaperScorer(min(self.images, PaperScorer.images)).score(evidence).total
+        sightings = [seen for seen in sightings_of(evidence, paper) if seen.kind in stages]
+        for name in ("pictures", CORPUS) if "uses" in evidence.known else ("pictures",):
+            own = [seen for seen in sightings if (seen.kind == CORPUS) == (name == CORPUS)]
+            parts[name] = added_by(stages, own) if own else parts["words"] * 0
+        return Scores(reduce(add, parts.values()).sigmoid(), parts, paper, LEAST, LEAST_OF_SEVERAL)

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from phraselens.errors import UsageError, cause_of
 from phraselens.records import StrPath
 from phraselens.scoring.fused.phrases import PhraseStage
-from phraselens.scoring.fused.pictures import IMAGES_ONLY, WITH_COUNTS, PictureStage
+from phraselens.scoring.fused.pictures import PLAIN_HIT, PictureStage
 from phraselens.scoring.fused.words import WordStage
 from phraselens_models.files import whole_file
 
@@ -39,7 +39,7 @@ class TextStages:
 
 @dataclass(frozen=True)
 class Weights:
-    """`pictures` has a stage for sources `with_counts` and one for those with `images_only`, where each was fitted."""
+    """`pictures` has a stage for each kind of source that it was fitted with."""
 
     text: list[TextStages]
     pictures: Mapping[str, PictureStage] = field(default_factory=dict)
@@ -110,7 +110,7 @@ def _assemble(tensors: dict[str, Tensor], encoders: list[list[str]], name: str) 
         )
         for number, (encoder, fingerprint) in enumerate(encoders)
     ]
-    return Weights(text, {kind: stage(PictureStage, kind) for kind in present & {WITH_COUNTS, IMAGES_ONLY}}, name)
+    return Weights(text, {kind: stage(PictureStage, kind) for kind in present & PLAIN_HIT.keys()}, name)
 
 
 def _checksum(tensors: Mapping[str, Tensor]) -> str:

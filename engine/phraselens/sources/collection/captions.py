@@ -15,7 +15,7 @@ from phraselens.inputs.tables import Row, column_key, read_rows
 
 IMAGE_COLUMNS = ("file_name", "filename", "image", "image_path", "image_name", "file", "path")
 CAPTION_COLUMNS = ("text", "caption", "captions", "sentence", "description")
-_NEVER_CAPTIONS = ("id", "split", "source", "author", "credit", "license", "licence", "date", "url", "hash", "sha256")
+NEVER_CAPTIONS = ("id", "split", "source", "author", "credit", "license", "licence", "date", "url", "hash", "sha256")
 _QUOTED = r"'(?:[^'\\]|\\.)*'" + r'|"(?:[^"\\]|\\.)*"'
 _LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED})[,\s]*)*\]")
 
@@ -34,13 +34,17 @@ def read_captions(path: Path, column: str | None, encoding: str) -> Iterator[tup
         image = fields.get(image_column)
         if not isinstance(image, str) or not image.strip():
             raise input_error(path, line, f"there is no image path in {image_column!r}")
-        for text in _listed(fields.get(caption_column)) or [None]:
+        cell, image = fields.get(caption_column), image.strip().replace("\\", "/")
+        if type(cell) is str and cell[:1] != "[":
+            yield line, image, cell
+            continue
+        for text in listed_in(cell) or [None]:
             if isinstance(text, dict | list):
                 raise input_error(path, line, f"{caption_column!r} is not text or a list of texts")
-            yield line, image.strip().replace("\\", "/"), "" if text is None else str(text)
+            yield line, image, "" if text is None else str(text)
 
 
-def _listed(cell: Any) -> list[Any]:
+def listed_in(cell: Any) -> list[Any]:
     """pandas and numpy write a list into one cell, as Python would print it."""
     if isinstance(cell, str) and cell.startswith("[") and _LIST.fullmatch(cell):
         with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
@@ -60,7 +64,7 @@ def _choose_columns(
             examples |= {name: value for name, value in row.fields.items() if not _is_words(examples.get(name))}
     others = [name for name in examples if name and name != image]
     candidates = [name for name in others if name in known]
-    if not (candidates or wanted) and len(others) == 1 and others[0] not in _NEVER_CAPTIONS:
+    if not (candidates or wanted) and len(others) == 1 and others[0] not in NEVER_CAPTIONS:
         candidates = [name for name in others if _is_words(examples[name])]
     if len(candidates) != 1:
         cause = f"there is no column {wanted!r}" if wanted else "cannot tell which column holds the captions"

@@ -1,4 +1,4 @@
-"""Whether a collection's captions are still those that were indexed."""
+"""Whether a collection is still what was indexed."""
 
 import hashlib
 import json
@@ -19,9 +19,9 @@ _FILENAME = "captions.json"
 def record_captions(folder: Path, scan: Scan) -> None:
     """Beside an index: how its captions were read, from which files, and their digest."""
     options = [scan.captions and str(scan.captions.absolute()), scan.column, scan.encoding, scan.folder_names]
-    state = {"files": scan.sources, "versions": _versions(scan.sources), "digest": scan.digest.hexdigest()}
-    if all(map(os.path.isfile, scan.sources)):  # a pipe cannot be read again
-        (folder / _FILENAME).write_text(json.dumps({"root": str(scan.root), "options": options, **state}))
+    files = scan.sources if scan.captioned and all(map(os.path.isfile, scan.sources)) else []  # not a pipe
+    state = {"files": files, "versions": versions_of(files), "digest": scan.digest.hexdigest(), "listing": scan.listing}
+    (folder / _FILENAME).write_text(json.dumps({"root": str(scan.root), "options": options, **state}))
 
 
 def read_record(folder: Path) -> dict[str, Any] | None:
@@ -30,7 +30,7 @@ def read_record(folder: Path) -> dict[str, Any] | None:
 
 def captions_changed(record: dict[str, Any], store: Store) -> bool:
     """Files that were only copied or touched are read once more, and the store remembers what they held."""
-    if not record["files"] or (versions := _versions(record["files"])) == record["versions"]:
+    if not record["files"] or (versions := versions_of(record["files"])) == record["versions"]:
         return False
     place = b"captions\0" + json.dumps([record["root"], record["options"]]).encode()
     if not (digest := store.known_digests({place: versions}).get(place)):
@@ -46,7 +46,20 @@ def captions_changed(record: dict[str, Any], store: Store) -> bool:
     return digest != record["digest"]
 
 
-def _versions(paths: Iterable[str]) -> str:
+def files_changed(record: dict[str, Any] | None, files: Iterable[tuple[str, str]]) -> bool | None:
+    """Whether images were added, removed or resized. `files` are paths and versions. None is for an early index."""
+    try:
+        if not all(version.startswith(f"{Path(path).stat().st_size}:") for path, version in files):
+            return True
+        if not record or "listing" not in record:
+            return None
+        scan = Scan(Path(record["root"]))
+        return scan.listing_of(scan.files()) != record["listing"]
+    except OSError:
+        return True
+
+
+def versions_of(paths: Iterable[str]) -> str:
     versions = hashlib.sha256()
     for path in paths:
         try:

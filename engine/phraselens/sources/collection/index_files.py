@@ -1,36 +1,25 @@
-"""A collection's index on disk: writing one, and putting it in place in a single step.
+"""A collection's index on disk: putting one in place in a single step, and removing it.
 
-The folder holds `phrases/` (tantivy), `images.sqlite`, `about.json`, and the captions as `vocabulary.txt`,
-`tokens.npy` (word numbers, with a 0 after each caption, and a full stop between its sentences)
-and `owners.npy` (each caption's image).
+The folder holds `about.json` and `images.sqlite`. Captions are `vocabulary.txt`, `tokens.npy` (word numbers, with a 0
+after each caption, and a full stop between its sentences), `owners.npy` (each caption's image) and `tree/`, which is
+made from those. For a search by content, it holds what `content/vectors.py` writes.
 """
 
-import hashlib
 import json
 import os
 import re
 import secrets
 import shutil
-from array import array
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import tantivy
 from filelock import FileLock
 
-from phraselens.contracts import Location
 from phraselens.defaults import SAMPLE, WEB_SOURCES
-from phraselens.errors import PhraselensError, UsageError
+from phraselens.errors import UsageError
 from phraselens.store import Store
-from phraselens.store.image_list import write_image_list
-from phraselens.text import STOP
-
-PLACE_BITS = 40  # a caption's rank is its length in words, above its place in the collection
 
 
 def check_name(name: str) -> None:
@@ -74,36 +63,19 @@ def caption_tables(*stores: Path) -> Iterator[str]:
             yield from read_about(folder).get("tables", ())
 
 
-def write_index(
-    folder: Path, captions: Iterable[tuple[Location, Sequence[str]]], about: dict[str, Any]
-) -> dict[str, Any]:
-    """Index (image, words) pairs. Returns `about` with the counts and a digest of the captions."""
-    schema = tantivy.SchemaBuilder().add_text_field("words", tokenizer_name="whitespace")
-    (folder / "phrases").mkdir()
-    index = tantivy.Index(schema.add_unsigned_field("rank", fast=True).build(), str(folder / "phrases"))
-    writer = index.writer(heap_size=400_000_000, num_threads=1)
-    images: dict[Location, int] = defaultdict(count().__next__)
-    vocabulary: dict[str, int] = defaultdict(count(1).__next__)
-    tokens, owners = array("I"), array("I")
-    try:
-        for place, (location, words) in enumerate(captions):
-            document = tantivy.Document()
-            document.add_text("words", " ".join(words))
-            document.add_unsigned("rank", (len(words) - words.count(STOP)) << PLACE_BITS | place)
-            writer.add_document(document)
-            owners.append(images[location])
-            tokens.extend(map(vocabulary.__getitem__, words))
-            tokens.append(0)
-        writer.commit()
-        writer.wait_merging_threads()
-        write_image_list(folder / "images.sqlite", images)
-    except ValueError as error:  # tantivy reports I/O errors as ValueError
-        raise PhraselensError(f"Cannot write the index ({error}). If the disk is full, free some space.") from error
-    words_file = "\n".join(["", *vocabulary]).encode()
-    (folder / "vocabulary.txt").write_bytes(words_file)
-    np.save(folder / "tokens.npy", np.asarray(tokens, "<u4"))
-    np.save(folder / "owners.npy", np.asarray(owners, "<u4"))
-    digest = hashlib.sha256(words_file + tokens.tobytes() + owners.tobytes()).hexdigest()
-    about = about | {"images": len(images), "captions": len(owners), "digest": digest}
+def clear_folder(folder: Path) -> None:
+    shutil.rmtree(folder)
+    folder.mkdir()
+
+
+def remove_index(store: Store, name: str) -> None:
+    parent = store.path / "collections"
+    with FileLock(parent / f".{name}.lock"):
+        store.forget_collection(name)
+        for folder in parent.glob(f"{name}@*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def write_about(folder: Path, about: dict[str, Any]) -> dict[str, Any]:
     (folder / "about.json").write_text(json.dumps(about))
     return about

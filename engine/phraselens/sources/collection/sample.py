@@ -9,9 +9,10 @@ from filelock import FileLock
 from phraselens.contracts import Location
 from phraselens.defaults import SAMPLE
 from phraselens.sources.collection.captions import read_captions
-from phraselens.sources.collection.index_files import new_index, write_index
+from phraselens.sources.collection.index_files import new_index
+from phraselens.sources.collection.writing import write_index
 from phraselens.store import Store
-from phraselens.text import segment
+from phraselens.text import spaced_words
 from phraselens_models.images.photos import crops
 
 
@@ -29,6 +30,6 @@ def _build(store: Store) -> None:
         texts = [text for _, _, text in rows]
         for number, (data, text) in enumerate(zip(crops(filename, len(texts)), texts, strict=True), 1):
             name = f"{SAMPLE}/{filename.partition('.')[0]}-{number}.jpg"
-            captions.append((Location(name, version=store.add_image(data)), segment(text).words))
+            captions.append((Location(name, version=store.add_image(data)), spaced_words(text)))
     with new_index(store, SAMPLE) as folder:
         write_index(folder, captions, {"path": None, "folder": None})

@@ -1,15 +1,14 @@
-"""Phrase search over an indexed collection."""
+"""Searching an indexed collection."""
 
 import logging
 import os
-import tempfile
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-
-import numpy as np
-import tantivy
+from typing import ClassVar
 
 from phraselens.contracts import (
     NOT_FOUND,
@@ -24,46 +23,39 @@ from phraselens.contracts import (
 from phraselens.errors import PhraselensError
 from phraselens.sources import files
 from phraselens.sources.base import BuiltInSource
-from phraselens.sources.collection.freshness import captions_changed, read_record
-from phraselens.sources.collection.index_files import PLACE_BITS, read_about
+from phraselens.sources.collection.corpus import corpus_files
+from phraselens.sources.collection.freshness import captions_changed, files_changed, read_record, versions_of
+from phraselens.sources.collection.index_files import read_about
+from phraselens.sources.collection.phrase_index import NO_RANKING, PhraseIndex, Ranking
 from phraselens.sources.files import Identity
 from phraselens.store import Store
 from phraselens.store.image_list import ImageList
 from phraselens_models.streams import batched
 
 log = logging.getLogger("phraselens")
-_PLACE = (1 << PLACE_BITS) - 1
-_ASCENDING, _phrase_query = tantivy.Order.Asc, tantivy.Query.phrase_query  # looked up once, for the hot loop
 
 
 class Collection(BuiltInSource):
-    """An image ranks by its shortest matching caption, then by that caption's place.
+    """Images in place, with an index. One that came in a pack has no folder: `Location.version` names its images."""
 
-    A collection that came in a pack has no folder: its images lie in the store, named by `Location.version`.
-    """
+    kind: ClassVar[str]
 
     def __init__(self, name: str, folder: Path, store: Store) -> None:
         self.name, self.store, self._folder = name, store, folder
-        try:  # everything is opened now, so that indexing again cannot pull a file from under this run
-            self.about = read_about(folder)
-            self._schema, self._searcher = _open_phrases(folder / "phrases", is_own=folder.parents[1] == store.path)
-            self._record = read_record(folder)
-            self._tokens = np.load(folder / "tokens.npy", mmap_mode="r")
-            self._owners = memoryview(np.load(folder / "owners.npy", mmap_mode="r"))
-            self._vocabulary = np.memmap(folder / "vocabulary.txt", mode="r")
-        except (OSError, ValueError) as error:
-            raise PhraselensError(
-                f"The index of {name!r} is damaged ({error}). Run `phraselens index` again."
-            ) from error
-        self.captions, self.scenes = self.about["captions"], self.about["images"]
-        self.prefix = f"{self.about['folder']}/" if self.about["folder"] else ""
-        self.images = ImageList(folder / "images.sqlite", self.prefix)
-        self.traits = SourceTraits(
-            name,
-            counts=self,
-            origins=lambda: map(str, self.images),
-            version=self.about["digest"],
-        )
+        with damage_explained(name):  # all is opened now, so that indexing again cannot pull a file from under this run
+            self.about, self._record = read_about(folder), read_record(folder)
+            self.prefix = f"{self.about['folder']}/" if self.about["folder"] else ""
+            self.images = ImageList(folder / "images.sqlite", self.prefix)
+            self.traits = self._open(
+                folder, SourceTraits(name, origins=lambda: map(str, self.images), version=self.about["digest"])
+            )
+
+    @abstractmethod
+    def _open(self, folder: Path, traits: SourceTraits) -> SourceTraits:
+        """Open what this kind searches, and add to the traits what it can do."""
+
+    @abstractmethod
+    def rank(self, phrases: Sequence[str], depth: int) -> list[Ranking]: ...
 
     def start(self) -> Search:
         if stale := self.staleness():
@@ -77,29 +69,14 @@ class Collection(BuiltInSource):
             return Failure(f"the captions of {self.name} have changed; run `phraselens index` again")
         return None
 
-    def rank(self, phrase: str, depth: int) -> tuple[Sequence[int], int]:
-        """The numbers of the top `depth` images, and how many captions match."""
-        query, owners, limit = self._query(phrase), self._owners, depth + depth // 2
-        while True:
-            result = self._searcher.search(query, limit, True, "rank", 0, _ASCENDING)
-            if not (matches := result.count):  # type: ignore[attr-defined]
-                return (), 0
-            images = tuple({owners[rank & _PLACE]: None for rank, _ in result.hits})
-            if len(images) >= depth or matches <= limit:
-                return images[:depth], matches
-            limit *= 3
+    def is_up_to_date(self) -> bool | None:
+        """None where the index is too old to tell. It looks at every file."""
+        changed = bool(self.prefix) and (bool(self.staleness()) or files_changed(self._record, self.images.files()))
+        return None if changed is None else not changed
 
-    def count(self, phrases: Sequence[str]) -> list[int]:
-        return [self._searcher.search(self._query(phrase), 1, True, "rank").count for phrase in phrases]  # type: ignore[attr-defined]
-
-    def _query(self, phrase: str) -> tantivy.Query:
-        if " " in phrase:
-            return _phrase_query(self._schema, "words", phrase.split(" "))  # type: ignore[arg-type]
-        return tantivy.Query.term_query(self._schema, "words", phrase, "basic")
-
-    def identify(self, locations: Sequence[Location]) -> list[Identity]:
+    def identify(self, locations: Sequence[Location], kept: files.Kept | None = None) -> list[Identity]:
         if self.prefix:
-            return files.identify(locations, self.store, self.name)
+            return files.identify(locations, self.store, self.name, kept)
         unpacked = Undecodable("too large to be packed")
         return [ImageRef(at.version, self.name, origin=str(at)) if at.version else unpacked for at in locations]
 
@@ -126,24 +103,43 @@ class Collection(BuiltInSource):
         paths = {place.partition(b"\0")[0].removeprefix(os.fsencode(self.prefix)) for place in places}
         return [at for at in self.images.among("path", paths).values() if files.place_of(at) in places]
 
-    def caption_words(self) -> Iterator[tuple[int, list[str]]]:
-        """Each caption's image number and words."""
-        words, start = self._vocabulary.tobytes().decode().split("\n"), 0
-        for owner, end in zip(self._owners, map(int, np.flatnonzero(self._tokens == 0)), strict=True):
-            yield owner, [words[token] for token in self._tokens[start:end].tolist()]
-            start = end + 1
+
+class CaptionedCollection(Collection):
+    kind = "captions"
+
+    def _open(self, folder: Path, traits: SourceTraits) -> SourceTraits:
+        self.phrases = PhraseIndex(folder, is_writable=folder.parents[1] == self.store.path)
+        self.captions, self.scenes = self.about["captions"], self.about["images"]
+        return replace(traits, counts=[self])
+
+    def rank(self, phrases: Sequence[str], depth: int) -> list[Ranking]:
+        return self.phrases.rank(phrases, depth)
+
+    def count(self, phrases: Sequence[str]) -> list[int]:
+        return self.phrases.count(phrases)
 
 
-def _open_phrases(folder: Path, is_own: bool) -> tuple[tantivy.Schema, tantivy.Searcher]:
-    """tantivy writes a lock file even to read, so a base store's index is opened through links elsewhere."""
-    with ExitStack() as stack:
-        if not is_own:
-            links = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            for file in folder.glob("[!.]*"):
-                (links / file.name).symlink_to(file)
-            folder = links
-        index = tantivy.Index.open(str(folder))
-        return index.schema, index.searcher()
+class Corpus(CaptionedCollection):
+    """Sentences without pictures, which give counts and no hits."""
+
+    kind = "corpus"
+
+    def _open(self, folder: Path, traits: SourceTraits) -> SourceTraits:
+        return replace(super()._open(folder, traits), has_pictures=False)
+
+    def rank(self, phrases: Sequence[str], depth: int) -> list[Ranking]:
+        return [NO_RANKING] * len(phrases)
+
+    def is_up_to_date(self) -> bool | None:
+        return not self.about["path"] or versions_of(corpus_files(Path(self.about["path"]))) == self.about["versions"]
+
+
+@contextmanager
+def damage_explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError) as error:
+        raise PhraselensError(f"The index of {name!r} is damaged ({error}). Run `phraselens index` again.") from error
 
 
 class _Run:
@@ -154,15 +150,16 @@ class _Run:
         self.identities: dict[int, Identity] = {}
 
     def search(self, phrases: Sequence[str], depth: int) -> list[Found | Failure]:
-        rank = self.collection.rank
-        ranked = [rank(phrase, depth) for phrase in phrases]
-        self._identify({number for numbers, _ in ranked for number in numbers})
+        rankings = self.collection.rank(phrases, depth) if phrases else []
+        self._identify({number for numbers, _, _ in rankings for number in numbers})
         return [
-            self._distinct(phrase, depth, numbers, matches) if matches else NOT_FOUND
-            for phrase, (numbers, matches) in zip(phrases, ranked, strict=True)
+            self._distinct(phrase, depth, *ranking) if ranking[0] else NOT_FOUND
+            for phrase, ranking in zip(phrases, rankings, strict=True)
         ]
 
-    def _distinct(self, phrase: str, depth: int, numbers: Sequence[int], matches: int) -> Found | Failure:
+    def _distinct(
+        self, phrase: str, depth: int, numbers: Sequence[int], matches: int, likeness: float
+    ) -> Found | Failure:
         """The top images, going further down the ranking past repeats and oversized files."""
         reach = depth
         while True:
@@ -175,9 +172,9 @@ class _Run:
                 elif type(image) is Failure:
                     return image
             if len(found) == depth or len(numbers) < reach:
-                return Found(tuple(found.values()), matches)
+                return Found(tuple(found.values()), matches, likeness)
             reach *= 2
-            numbers, _ = self.collection.rank(phrase, reach)
+            [(numbers, _, _)] = self.collection.rank([phrase], reach)
             self._identify(numbers)
 
     def _identify(self, numbers: Iterable[int]) -> None:

@@ -64,6 +64,9 @@ class WebSource(BuiltInSource):
         found = (entry for scope in self.engine.scopes_read for entry in self.table.get(scope, queries).items())
         return {query: search for query, search in found if search.answers(depth) and search.fetched_at >= self._since}
 
+    def found(self, search: StoredSearch, depth: int) -> Found:
+        return Found(tuple(map(self._reference, search.hits[:depth])), search.matches)
+
     def _search(self, phrases: Sequence[str], depth: int) -> Iterator[Found | Failure]:
         stored = self.stored(phrases, depth)
         known_good = next((query for query, search in stored.items() if search.hits), None)
@@ -73,7 +76,7 @@ class WebSource(BuiltInSource):
             if isinstance(search, Failure):
                 yield search
             else:
-                yield Found(tuple(map(self._reference, search.hits[:depth])), search.matches)
+                yield self.found(search, depth)
         next(fresh, None)
 
     def _reference(self, hit: dict[str, Any]) -> ImageRef:

@@ -1,0 +1,1 @@
+"""Pictures without captions, searched by what they show."""
