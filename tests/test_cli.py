@@ -113,7 +113,7 @@ def test_a_terminal_gets_a_table_with_nothing_acted_on(sample):
         (["extract", "a b", "--source", "sample", "--shard", "2/2"], "0/4"),
         (["fetch", "a b", "--source", "searxng"], "--endpoint"),
         (["label", "nothing"], "no file"),
-        (["extract", "a b", "-o", "out.xlsx"], "writes text"),
+        (["extract", "a b", "-o", "out.xlsx"], "Choose another name"),
         (["extract", "a b", "-o", "out.tsv"], "cannot write .tsv"),
         (["extract", "a b", "--scorer", "paper"], "phraselens index"),
         (["extract", "a b", "--weights", "1,1,1"], "needs a --source"),

@@ -10,8 +10,9 @@ from PIL import Image
 
 from phraselens_models import Runtime, Undecodable
 from phraselens_models.backends import gpu_decoding
-from phraselens_models.backends.cpu import CpuRunner
 from phraselens_models.backends.gpu import GpuRunner
+from phraselens_models.backends.text_layers import ClipLayers
+from phraselens_models.backends.tuning import tuned
 from phraselens_models.catalog.classifiers import open_classifier
 
 NEEDS_CUDA = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
@@ -45,7 +46,9 @@ def images():
 
 @pytest.fixture(scope="module")
 def expected(images):
-    return list(CpuRunner(network(), Runtime("cpu", "fp32")).run(images))
+    built = network()
+    forward, pixels = tuned(built, Runtime("cpu", "fp32")), map(built.preprocessing.pixels, images)
+    return [x if isinstance(x, Undecodable) else forward(torch.tensor(x)[None])[0].numpy() for x in pixels]
 
 
 def assert_close(rows, expected):
@@ -67,11 +70,14 @@ def test_compiled_with_cuda_graphs(images, expected, device, precision):
     assert_close(GpuRunner(network(), Runtime(device, precision, 4, compile=True)).run(images), expected)
 
 
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated: 9 GB)")]
+)
 @pytest.mark.parametrize(("device", "precision"), DEVICES[:2])
-def test_running_out_of_memory_halves_the_batch(images, expected, device, precision):
+def test_running_out_of_memory_halves_the_batch(images, expected, device, precision, error):
     def small_card(module, inputs):
         if len(inputs[0]) > 4:
-            raise torch.OutOfMemoryError
+            raise error
 
     cramped = network()
     cramped.body.register_forward_pre_hook(small_card)
@@ -82,3 +88,42 @@ def test_running_out_of_memory_halves_the_batch(images, expected, device, precis
 
 def test_only_plain_jpeg_files_go_to_the_gpus_decoder(images):
     assert [gpu_decoding.suits(data) for data in images[4:11]] == [True, *[False] * 5, True]
+
+
+def test_a_decoder_that_runs_out_of_memory_halves_the_batch(images, expected, monkeypatch):
+    def cramped(files, decode=gpu_decoding._decoder(), **options):  # noqa: B008 (the real one)
+        if len(files) > 4:
+            raise RuntimeError("Failed to decode batch: 5")
+        return decode(files, **options)
+
+    monkeypatch.setattr(gpu_decoding, "_decoder", lambda: cramped)
+    runner = GpuRunner(network(), Runtime("cpu", "fp32", 16, gpu_decode=True))
+    assert_close(runner.run(images), expected)
+    assert runner.batch_size == 4
+
+
+def test_compiling_freezes_the_weights(monkeypatch):
+    inputs, compile_graph = [], torch.compile
+
+    def backend(graph, examples):
+        inputs.append(len(examples))
+        return graph
+
+    monkeypatch.setattr(torch, "compile", lambda forward, **_: compile_graph(forward, backend=backend))
+    with torch.inference_mode():
+        tuned(network(), Runtime("cpu", "fp32", compile=True))(torch.zeros(1, 64, 64, 3, dtype=torch.uint8))
+    assert inputs and max(inputs) <= 3
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=NEEDS_CUDA)])
+def test_text_layers_match_torchs_own(device):
+    torch.manual_seed(0)
+    block = torch.nn.TransformerEncoderLayer(64, 4, 128, 0.0, "gelu", batch_first=True, norm_first=True)
+    names = {"self_attn": "attn", "linear1": "mlp.c_fc", "linear2": "mlp.c_proj", "norm1": "ln_1", "norm2": "ln_2"}
+    parts = ((*name.split(".", 1), tensor) for name, tensor in block.state_dict().items())
+    tensors = {f"transformer.resblocks.0.{names[part]}.{rest}": tensor for part, rest, tensor in parts}
+    tables = {"token_embedding.weight": torch.randn(9, 64), "positional_embedding": torch.randn(3, 64)}
+    states = tables["token_embedding.weight"][[1, 5, 2]] + tables["positional_embedding"]
+    expected = torch.nn.functional.layer_norm(block(states[None])[0, -1], [64])
+    layers = ClipLayers(tensors | tables, 1, 4, False, torch.float32, device)
+    assert torch.allclose(layers([(1, 5), (1, 5, 2)])[1], expected, atol=1e-4)

@@ -3,7 +3,9 @@ import os
 import shutil
 from unittest.mock import Mock
 
+import huggingface_hub.constants
 import numpy as np
+import platformdirs
 import pytest
 import timm
 import torch
@@ -190,28 +192,50 @@ def test_a_stored_run_loads_no_model_and_opens_no_weights(sample_store):
     assert python(code, sample_store).splitlines() == ["tabby cat"] * 2 + ["set()"]
 
 
-def test_evening_out_channels_leaves_the_result_as_it_was(tmp_path, store):
-    from phraselens_models.backends import int8
+def test_evening_out_channels_leaves_the_result_as_it_was(store):
+    from phraselens_models.backends.equalising import convolutions_of, equalise
+    from phraselens_models.backends.vino import compiled, converted
 
     images, body = torch.rand(2, 3, 64, 64), fold_batch_norm(open_labeler(SMALL_MODEL, store).build().body, (64, 64))
-    feeds = list(int8._feeds(images))
-    graph = torch.onnx.export(
-        int8._ChannelsLast(body).eval(), (torch.from_numpy(feeds[0]["image"]),), input_names=["image"]
-    ).model_proto
-    before = graph.SerializeToString()
-    int8.equalise(graph, feeds)
-    assert graph.SerializeToString() != before
-    assert torch.allclose(int8._session(graph.SerializeToString())(images), body(images), atol=1e-3)
+    graph = converted(body, images)
+    before = convolutions_of(graph)[3].weight.copy()
+    equalise(graph, [images.numpy()])
+    assert (convolutions_of(graph)[3].weight != before).any()
+    assert torch.allclose(torch.from_numpy(compiled(graph)([images.numpy()])[0]), body(images), atol=1e-3)
 
 
-def test_int8_keeps_clear_labels_and_is_saved(photos, store):
+def test_int8_keeps_clear_labels_and_is_saved(photos, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda *_: tmp_path / "cache")
     batch = pictures(photos)[3:6]
     first, second = (open_labeler(SMALL_MODEL, store, runtime=Runtime(precision="int8")) for _ in range(2))
     labels = list(first.label(batch))
     assert {label.name for label in labels} == {"espresso"}
-    assert len(list(store.path.glob("models/.derived/*.onnx"))) == 1
+    second.build = None
     assert list(second.label(batch[2:])) == labels[2:]
-    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_openvino_runs_the_model_and_never_loads_its_telemetry(photos, tmp_path):
+    code = """if True:
+        import sys, phraselens
+        sys.addaudithook(lambda event, args: event == "socket.connect" and print(args))
+        model = phraselens.open_labeler(sys.argv[2], offline=True)
+        print(next(phraselens.label(sys.argv[1], model=model)).label.name, type(model.runner.forward).__name__)
+        print([name for name in sys.modules if "openvino_telemetry" in name])"""
+    _ = open_labeler(SMALL_MODEL).files
+    hub = {"HF_HUB_CACHE": huggingface_hub.constants.HF_HUB_CACHE, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    assert python(code, photos / "coffee-0.jpg", SMALL_MODEL, env=hub).split() == ["espresso", "GraphForward", "[]"]
+
+
+def test_a_model_that_openvino_lacks_a_layer_of_runs_in_torch(photos, store):
+    class Odd(torch.nn.Module):
+        def forward(self, row):
+            return torch.from_numpy(row.float().numpy() * 1)  # a trace takes this for a constant
+
+    labeler = open_labeler(SMALL_MODEL, store)
+    network = labeler.build()
+    network.body = torch.nn.Sequential(network.body, Odd())
+    labeler.build, labeler.fingerprint = lambda: network, "odd"
+    assert next(labeler.label(pictures(photos)[3:4])).name == "espresso"
 
 
 def test_an_overflow_is_tried_again_in_fp32_and_nan_is_never_stored(own_folder, photos, store):

@@ -1,5 +1,6 @@
 """A two-node Ray cluster on loopback."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -53,15 +54,33 @@ def live_workers(cluster):
 
 
 def test_the_labels_are_those_of_one_process_even_when_a_worker_is_killed(cluster, store, tmp_path):
+    import ray
+
     (folder := tmp_path / "images").mkdir()
-    for number in range(400):
+    for number in range(200):
         (folder / f"{number:03}.jpg").write_bytes(picture(f"{['red', 'green', 'blue'][number % 3]}-{number}"))
     (folder / "junk.jpg").write_text("junk")
-    with subprocess.Popen(command(*LABEL, folder, "--ray", cluster.address, "-o", tmp_path / "out.jsonl")) as job:
+    with subprocess.Popen(
+        command(*LABEL, folder, "--embed", "--ray", cluster.address, "-o", tmp_path / "out.jsonl")
+    ) as job:
         while not (len(workers := live_workers(cluster)) == 2 and store.database.rows("SELECT 1 FROM labels LIMIT 1")):
             assert job.poll() is None
             time.sleep(0.05)
         os.kill(workers[0], signal.SIGKILL)
     assert job.returncode == 3
+    assert sum("_Worker" in actor["ActorClassName"] for actor in ray._private.state.actors().values()) == 2
     alone = run(*LABEL, folder, "--store", tmp_path / "alone", status=3).stdout
     assert (tmp_path / "out.jsonl").read_text() == alone and "label" in json.loads(alone.split("\n")[0])
+
+
+def test_images_travel_only_to_a_worker_that_cannot_read_them(cluster, photos):
+    from phraselens import Runtime, open_labeler
+    from phraselens_models.images.preprocessing import Encoded
+
+    runner, data = open_labeler(SMALL_MODEL, runtime=Runtime("cpu", ray=cluster.address)).runner, picture("red-0")
+    photo, sha256 = photos / "coffee-0.jpg", hashlib.sha256((photos / "coffee-0.jpg").read_bytes()).hexdigest()
+    [by_bytes] = runner.run([photo.read_bytes()])
+    [by_reference] = runner.run([Encoded(b"not sent", sha256, str(photo), ())])
+    assert (by_reference == by_bytes).all() and not runner.pool.without_files
+    [sent] = runner.run([Encoded(data, hashlib.sha256(data).hexdigest(), str(photo), ())])
+    assert (sent == next(runner.run([data]))).all() and runner.pool.without_files

@@ -1,24 +1,26 @@
-"""The same runners, spread over a Ray cluster with Ray Data."""
+"""The same runners, spread over a Ray cluster as actors that live for the run."""
 
+import hashlib
 import logging
 import os
-import pickle
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
+from pathlib import Path
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from phraselens_models.backends.devices import best_precision
 from phraselens_models.backends.local import local_runner
-from phraselens_models.backends.network import Network, Row
+from phraselens_models.backends.network import Blueprint, Row, Runner
+from phraselens_models.images.preprocessing import Encoded, Preprocessing
 from phraselens_models.runtime import Runtime
+from phraselens_models.streams import batched
 from phraselens_models.types import ModelError, ModelUsageError
 
-# Ray Data starts its actors anew for each dataset, so a window must be worth a model's start-up.
-_WINDOW_BYTES = 2 << 30
-_WINDOW_IMAGES = 100_000
-_BLOCK_IMAGES = {"cpu": 32, "cuda:0": 1024}
+_BLOCK_A_CORE, _GPU_BLOCK = 32, 1024
+_BLOCKS_A_WORKER, _RESTARTS = 3, 5
 
 
 def _connected(address: str) -> Any:
@@ -51,62 +53,114 @@ def resolve_on_cluster(runtime: Runtime) -> Runtime:
     return replace(runtime, device=device, precision=ray.get(ray.remote(best_precision).remote(device)))
 
 
+class _File(NamedTuple):
+    path: str
+    sha256: str
+
+    def read(self) -> bytes | None:
+        """None unless this machine has those very bytes there."""
+        with suppress(OSError):
+            if hashlib.sha256(data := Path(self.path).read_bytes()).hexdigest() == self.sha256:
+                return data
+        return None
+
+
+class _Model(NamedTuple):
+    """`network` is a reference, which a worker follows only if it must build the model."""
+
+    network: Any
+    preprocessing: Preprocessing
+    key: str
+    runtime: Runtime
+
+
 class _Worker:
-    def __init__(self, network: Any, runtime: Runtime) -> None:
+    def __init__(self) -> None:
+        self.runners: dict[tuple[str, Runtime], Runner] = {}
+
+    def is_up(self) -> None:
+        pass
+
+    def run(self, model: _Model, images: list[bytes | _File]) -> list[Row] | None:
+        """None if it cannot read one of the files."""
         import ray
 
-        self.runner = local_runner(ray.get(network), runtime)
-
-    def __call__(self, block: Any) -> dict[str, np.ndarray]:
-        rows = [pickle.dumps(row) for row in self.runner.run(block["image"].to_pylist())]
-        return {"place": block["place"].to_numpy(), "row": np.array(rows, dtype=object)}
+        if None in (read := [image.read() if isinstance(image, _File) else image for image in images]):
+            return None
+        if (name := (model.key, model.runtime)) not in self.runners:
+            blueprint = Blueprint(lambda: ray.get(model.network), model.preprocessing, model.key)
+            self.runners[name] = local_runner(blueprint, model.runtime)
+        return list(self.runners[name].run(read))  # type: ignore[arg-type]
 
 
 class ClusterRunner:
-    """Weights and images travel through Ray, so workers need neither the files nor a network."""
+    """Weights travel through Ray. So do images, but only to a worker that cannot read their files."""
 
-    def __init__(self, network: Network, runtime: Runtime) -> None:
-        self.ray = _connected(str(runtime.ray))
-        self.network, self.runtime = self.ray.put(network), runtime
-        context = self.ray.data.DataContext.get_current()
-        context.enable_progress_bars = False
-        context.execution_options.preserve_order = True
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
+    def __init__(self, blueprint: Blueprint, runtime: Runtime) -> None:
+        self.ray, place = _connected(str(runtime.ray)), (runtime.ray, runtime.device, runtime.workers)
+        self.pool = _pools.get(place) or _pools.setdefault(place, _Pool(self.ray, runtime))
+        on_worker = replace(runtime, ray=None, workers=self.pool.cores)
+        self.model = _Model(self.ray.put(blueprint.build()), blueprint.preprocessing, blueprint.key, on_worker)
+        self.block_size = _GPU_BLOCK if self.pool.gpus else _BLOCK_A_CORE * self.pool.cores
 
     def run(self, images: Iterable[bytes]) -> Iterator[Row]:
-        window, size = [], 0
-        for image in images:
-            window.append(image)
-            size += len(image)
-            if size >= _WINDOW_BYTES or len(window) >= _WINDOW_IMAGES:
-                yield from self._run_window(window)
-                window, size = [], 0
-        if window:
-            yield from self._run_window(window)
+        pending = deque[tuple[Any, list[bytes], Any]]()
+        try:
+            for block in batched(images, self.block_size):
+                worker = self.pool.least_busy()
+                pending.append((worker, block, self._send(worker, block)))
+                while len(pending) >= _BLOCKS_A_WORKER * len(self.pool.workers):
+                    yield from self._rows(*pending.popleft())
+            while pending:
+                yield from self._rows(*pending.popleft())
+        except self.ray.exceptions.RayError as error:
+            cause = str(error).strip().rpartition("\n")[2]
+            raise ModelError(f"A Ray worker failed ({cause}). Run the command again; finished work is kept.") from error
 
-    def _run_window(self, images: list[bytes]) -> Iterator[Row]:
-        import pyarrow as pa
+    def _send(self, worker: Any, block: list[bytes]) -> Any:
+        images = block if worker in self.pool.without_files else [*map(_by_reference, block)]
+        self.pool.unfinished[answer := worker.run.remote(self.model, images)] = worker
+        return answer
 
-        step = _BLOCK_IMAGES[self.runtime.device]
-        places = [range(start, min(start + step, len(images))) for start in range(0, len(images), step)]
-        blocks = [
-            self.ray.put(pa.table({"place": run, "image": pa.array(images[run.start : run.stop], pa.large_binary())}))
-            for run in places
-        ]
-        actors, cores, gpus = self._share_out()
-        dataset = self.ray.data.from_arrow_refs(blocks).map_batches(
-            _Worker,
-            fn_constructor_args=(self.network, replace(self.runtime, ray=None, workers=cores)),
-            compute=self.ray.data.ActorPoolStrategy(size=min(actors, len(blocks))),
-            batch_size=None,
-            batch_format="pyarrow",
-            num_cpus=cores,
-            num_gpus=gpus,
-        )
-        for place, result in enumerate(dataset.iter_rows()):
-            if result["place"] != place:
-                raise ModelError("Ray returned results out of order. Run the command again.")
-            yield pickle.loads(result["row"])
+    def _rows(self, worker: Any, block: list[bytes], answer: Any) -> list[Row]:
+        if (rows := self.ray.get(answer)) is None:
+            self.pool.without_files.add(worker)
+            rows = self.ray.get(self._send(worker, block))
+        return rows
+
+
+def _by_reference(image: bytes) -> bytes | _File:
+    is_file = isinstance(image, Encoded) and image.path
+    return _File(os.path.abspath(image.path), image.sha256) if is_file else image  # type: ignore[attr-defined]  # noqa: PTH100
+
+
+class _Pool:
+    """The workers, which all the models of a run share. Their number doubles while all are busy."""
+
+    def __init__(self, ray: Any, runtime: Runtime) -> None:
+        self.ray, self.runtime = ray, runtime
+        self.most, self.cores, self.gpus = self._share_out()
+        self.workers: list[Any] = []
+        self.without_files: set[Any] = set()
+        self.unfinished: dict[Any, Any] = {}
+        self._starting: dict[Any, Any] = {}  # they get no work yet, since other jobs may hold their place
+
+    def least_busy(self) -> Any:
+        for answer in self._done(self.unfinished):
+            del self.unfinished[answer]
+        loads = Counter(self.unfinished.values())
+        if not self._starting and all(loads[worker] for worker in self.workers):
+            restarts = {"max_restarts": _RESTARTS, "max_task_retries": _RESTARTS}
+            kind = self.ray.remote(num_cpus=self.cores, num_gpus=self.gpus, **restarts)(_Worker)
+            more = [kind.remote() for _ in range(min(len(self.workers) + 2, self.most - len(self.workers)))]
+            self._starting = {worker.is_up.remote(): worker for worker in more}
+        if not self.workers:
+            self.ray.wait([*self._starting])
+        self.workers += map(self._starting.pop, self._done(self._starting))
+        return min(self.workers, key=loads.__getitem__)
+
+    def _done(self, answers: dict[Any, Any]) -> list[Any]:
+        return self.ray.wait([*answers], num_returns=len(answers), timeout=0)[0] if answers else []
 
     def _share_out(self) -> tuple[int, int, int]:
         """How many actors to run, and the cores and GPUs that each takes."""
@@ -117,3 +171,6 @@ class ClusterRunner:
         nodes = [node for node in nodes if node.get("GPU")]
         cores = self.runtime.workers or max(1, min(int(node.get("CPU", 0) // node["GPU"]) for node in nodes))
         return sum(int(node["GPU"]) for node in nodes), cores, 1
+
+
+_pools = WeakValueDictionary[tuple[object, ...], _Pool]()

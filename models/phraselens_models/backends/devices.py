@@ -12,7 +12,8 @@ from phraselens_models.types import ModelUsageError
 
 log = logging.getLogger("phraselens.models")
 _OLDER_BUILD = "install the CUDA 12.6 build of torch and torchvision (cu126 on pytorch.org)"
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
+_OUT_OF_MEMORY = re.compile(r"out of memory|ALLOC_FAILED|Failed to .*: 5$", re.IGNORECASE | re.MULTILINE)
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def available_devices() -> dict[str, str]:
@@ -41,6 +42,14 @@ def cuda_problem(device: str) -> str | None:
     if torch.version.hip or 10 * major + minor >= min(built_for, default=0):
         return None
     return f"this torch has no code for its compute capability, {major}.{minor}. For a V100 or a P100, {_OLDER_BUILD}"
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA's caching allocator raises `OutOfMemoryError`. MPS, nvJPEG, cuDNN and cuBLAS tell it in the text.
+
+    5 is the status NVJPEG_STATUS_ALLOCATOR_FAILURE.
+    """
+    return isinstance(error, torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
 
 
 def int8_bits() -> int:

@@ -1,110 +1,101 @@
-"""Preparing a convolutional ONNX graph for 8 bits: evening out its channels, and rounding without bias.
+"""Evening out the channels of a convolutional graph, ahead of 8 bits.
 
 One scale must suit all the channels of a tensor. ReLU, addition and pooling commute with scaling a channel,
 so the convolutions that write a connected set of such tensors can scale a channel, and those that read it can
 make up for that, without changing the result.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
-import onnxruntime
-from onnx import numpy_helper
 
-Feeds = Sequence[dict[str, np.ndarray]]
+from phraselens_models.backends.vino import Graph, compiled, ops, ov
+
 _COMMUTING = ("Relu", "Add", "MaxPool")
 _STRENGTH = 0.4  # the rest of the unevenness moves into the weights
 _FLOOR = 0.03  # a channel that the calibration photos barely wake may still be used by others
 
 
+class Convolution(NamedTuple):
+    """One that is not grouped, and the addition of its bias."""
+
+    node: Any
+    biased: Any
+
+    @property
+    def weight(self) -> np.ndarray:
+        return self.node.input_value(1).get_node().data
+
+    @property
+    def bias(self) -> np.ndarray:
+        return self.biased.input_value(1).get_node().data.ravel()
+
+    def update(self, weight: np.ndarray, bias: np.ndarray) -> None:
+        for node, values in ((self.node, weight), (self.biased, bias.reshape(1, -1, 1, 1))):
+            node.input(1).replace_source_output(ops.constant(values.astype(np.float32)).output(0))
+
+
+def convolutions_of(graph: Graph) -> list[Convolution]:
+    def has_constant(node: Any, kind: str) -> bool:
+        return node.get_type_name() == kind and node.input_value(1).get_node().get_type_name() == "Constant"
+
+    additions = (node for node in graph.get_ordered_ops() if has_constant(node, "Add"))
+    pairs = (Convolution(node.input_value(0).get_node(), node) for node in additions)
+    plain = (pair for pair in pairs if has_constant(pair.node, "Convolution") and pair.weight.ndim == 4)
+    return [x for x in plain if len(x.node.output(0).get_target_inputs()) == 1 and len(x.bias) == len(x.weight)]
+
+
+def inputs_of(graph: Graph, convolutions: Sequence[Convolution], batches: Iterable[np.ndarray]) -> Iterable[list[Any]]:
+    """For each batch, what each of these convolutions reads."""
+    watched = compiled(ov.Model([ops.result(own.node.input_value(0)) for own in convolutions], graph.get_parameters()))
+    return (list(watched([batch]).to_tuple()) for batch in batches)
+
+
 @dataclass
 class _Stream:
-    """Tensors that share their channels, and the convolutions on either side of them."""
+    """Tensors that share their channels, and the convolutions on either side of them, by number."""
 
-    writers: list[Any] = field(default_factory=list)
-    readers: list[Any] = field(default_factory=list)
+    writers: list[int] = field(default_factory=list)
+    readers: list[int] = field(default_factory=list)
     is_closed: bool = True
 
 
-def equalise(model: Any, feeds: Feeds) -> None:
-    weights = {tensor.name: tensor for tensor in model.graph.initializer}
-    streams = [stream for stream in _streams(model.graph) if stream.is_closed and stream.writers and stream.readers]
-    peaks = _by_channel(model, (reader for stream in streams for reader in stream.readers), feeds, np.max)
-
-    def multiply(name: str, factors: np.ndarray, axis: int) -> None:
-        array = numpy_helper.to_array(weights[name])
-        shape = [-1 if other == axis else 1 for other in range(array.ndim)]
-        weights[name].CopyFrom(numpy_helper.from_array(array * factors.reshape(shape), name))
-
-    for stream in streams:
-        peak = np.max([peaks[reader.input[0]] for reader in stream.readers], axis=0)
-        scale = np.maximum(peak / (peak.max() or 1), _FLOOR) ** _STRENGTH
-        for name in (name for writer in stream.writers for name in writer.input[1:]):
-            multiply(name, 1 / scale, axis=0)
-        for reader in stream.readers:
-            multiply(reader.input[1], scale, axis=1)
+def equalise(graph: Graph, batches: Sequence[np.ndarray]) -> None:
+    convolutions = convolutions_of(graph)
+    by_batch = [[tensor.max(axis=(0, 2, 3)) for tensor in own] for own in inputs_of(graph, convolutions, batches)]
+    peaks = [np.max(own, axis=0) for own in zip(*by_batch, strict=True)]
+    for stream in _streams(graph, convolutions):
+        if stream.is_closed and stream.writers and stream.readers:
+            peak = np.max([peaks[reader] for reader in stream.readers], axis=0)
+            scale = np.maximum(peak / (peak.max() or 1), _FLOOR) ** _STRENGTH
+            for own in map(convolutions.__getitem__, stream.writers):
+                own.update(own.weight / scale[:, None, None, None], own.bias / scale)
+            for own in map(convolutions.__getitem__, stream.readers):
+                own.update(own.weight * scale[:, None, None], own.bias)
 
 
-def round_weights(model: Any, feeds: Feeds, levels: int) -> None:
-    """Round each filter to ±`levels` steps ahead of the quantiser, and take the mean error out through its bias."""
-    weights = {tensor.name: tensor for tensor in model.graph.initializer}
-    convolutions = [node for node in _plain_convolutions(model.graph) if len(node.input) == 3]
-    means = _by_channel(model, convolutions, feeds, np.mean)
-    for source, *names in (node.input for node in convolutions):
-        weight, bias = (numpy_helper.to_array(weights[name]) for name in names)
-        step = np.maximum(np.abs(weight).max(axis=(1, 2, 3), keepdims=True), 1e-12) / levels
-        rounded = np.round(weight / step) * step
-        for name, array in zip(
-            names, (rounded, bias + (weight - rounded).sum(axis=(2, 3)) @ means[source]), strict=True
-        ):
-            weights[name].CopyFrom(numpy_helper.from_array(array, name))
-
-
-def _plain_convolutions(graph: Any) -> list[Any]:
-    """Those that are not grouped, and share their weights with no other."""
-    uses, stored = Counter(name for node in graph.node for name in node.input), {t.name for t in graph.initializer}
-    return [
-        node
-        for node in graph.node
-        if node.op_type == "Conv"
-        and not any(attribute.name == "group" and attribute.i > 1 for attribute in node.attribute)
-        and all(uses[name] == 1 and name in stored for name in node.input[1:])
-    ]
-
-
-def _streams(graph: Any) -> Iterable[_Stream]:
+def _streams(graph: Graph, convolutions: Sequence[Convolution]) -> list[_Stream]:
     parents: dict[str, str] = {}
 
     def root(name: str) -> str:
         return root(parents[name]) if parents.get(name, name) != name else name
 
-    for node in graph.node:
-        for name in node.input if node.op_type in _COMMUTING else ():
-            parents[root(name)] = root(node.output[0])
+    def sources(node: Any) -> list[str]:
+        return [value.get_node().name for value in node.input_values()]
+
+    inside = {node.name for own in convolutions for node in own}
+    others = [node for node in graph.get_ordered_ops() if node.name not in inside]
+    for node in others:
+        for name in sources(node) if node.get_type_name() in _COMMUTING else ():
+            parents[root(name)] = root(node.name)
     streams: dict[str, _Stream] = defaultdict(_Stream)
-    plain = {node.output[0] for node in _plain_convolutions(graph)}
-    for tensor in (*graph.input, *graph.output, *graph.initializer):
-        streams[root(tensor.name)].is_closed = False
-    for node in graph.node:
-        if node.output[0] in plain:
-            streams[root(node.input[0])].readers.append(node)
-            streams[root(node.output[0])].writers.append(node)
-        elif node.op_type not in _COMMUTING:
-            for name in (*node.input, *node.output):
-                streams[root(name)].is_closed = False
-    return streams.values()
-
-
-def _by_channel(model: Any, convolutions: Iterable[Any], feeds: Feeds, reduce: Any) -> dict[str, np.ndarray]:
-    """For the input of each convolution, a figure for each channel over all the feeds."""
-    names = sorted({convolution.input[0] for convolution in convolutions})
-    watched = onnx.ModelProto()
-    watched.CopyFrom(model)
-    watched.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    session = onnxruntime.InferenceSession(watched.SerializeToString(), providers=["CPUExecutionProvider"])
-    by_image = [[reduce(tensor, axis=(0, 2, 3)) for tensor in session.run(names, feed)] for feed in feeds if names]
-    return {name: reduce(figures, axis=0) for name, figures in zip(names, zip(*by_image, strict=True), strict=True)}
+    for number, own in enumerate(convolutions):
+        streams[root(sources(own.node)[0])].readers.append(number)
+        streams[root(own.biased.name)].writers.append(number)
+    for node in others:
+        for name in (node.name, *sources(node)) if node.get_type_name() not in _COMMUTING else ():
+            streams[root(name)].is_closed = False
+    return list(streams.values())

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from phraselens_models.backends import gpu_decoding
+from phraselens_models.backends.devices import is_out_of_memory
 from phraselens_models.backends.network import Network, Row, with_gaps
 from phraselens_models.backends.tuning import tuned
 from phraselens_models.runtime import Runtime
@@ -73,7 +74,9 @@ class GpuRunner:
             try:
                 started.append(self._start(part))
                 batch = batch[len(part) :]
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if self.batch_size == 1:
                     raise ModelError(f"{self.device} has no room for one image. Use a smaller model.") from None
                 self.batch_size //= 2

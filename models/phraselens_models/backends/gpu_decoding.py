@@ -1,18 +1,22 @@
 """Batched JPEG decoding and resizing on the GPU, for the files that need nothing special."""
 
 import io
-import warnings
+import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import import_module
 
 import torch
 from PIL import Image
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from phraselens_models.backends.devices import is_out_of_memory
 from phraselens_models.images.decoding import upright_turn
 from phraselens_models.images.preprocessing import Preprocessing
 
+log = logging.getLogger("phraselens.models")
 _MAX_PIXELS = 2_000_000  # past this the CPU's reduced-size decoding does far less work
 _MAX_ASPECT = 4
 
@@ -37,19 +41,25 @@ def decode(jpegs: Sequence[bytes], device: torch.device) -> list[Tensor] | None:
     """RGB x height x width bytes on the device, or None when the decoder refuses any of the files."""
     if not jpegs:
         return []
-    from torchvision.io import ImageReadMode, decode_jpeg
-
     if device.type == "cuda":
         # The decoder writes from a stream of its own, into memory that queued kernels may still be using.
         torch.cuda.current_stream(device).synchronize()
     encoded = [torch.frombuffer(bytearray(data), dtype=torch.uint8) for data in jpegs]
     try:
-        with warnings.catch_warnings(action="ignore"):  # deprecated from torchvision 0.29
-            return decode_jpeg(encoded, mode=ImageReadMode.RGB, device=device)
-    except torch.OutOfMemoryError:
-        raise
-    except RuntimeError:
+        return _decoder()(encoded, mode="RGB", device=device)
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise
         return None
+
+
+@cache
+def _decoder() -> Callable[..., list[Tensor]]:
+    try:
+        return import_module("torchcodec.decoders").decode_jpeg
+    except (ImportError, AttributeError, RuntimeError, OSError):  # absent, older than 0.16, or for another torch
+        log.info("Decoding with torchvision, which has deprecated that from 0.29. Its successor is torchcodec.")
+        return import_module("torchvision.io").decode_jpeg
 
 
 def resize_into(batch: Tensor, slots: Sequence[int], images: Sequence[Tensor], preprocessing: Preprocessing) -> None:

@@ -1,33 +1,17 @@
-"""8-bit inference on the CPU with ONNX Runtime, calibrated on fixed photos and never on the user's."""
+"""A graph in 8 bits, calibrated on fixed photos and never on the user's."""
 
 import logging
-import os
-import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from phraselens_models.backends.devices import int8_bits
-from phraselens_models.backends.network import Forward, Network, is_convolutional
+from phraselens_models.backends.equalising import convolutions_of, equalise, inputs_of
+from phraselens_models.backends.vino import Graph, compiled, ops
 from phraselens_models.images.photos import crops
-from phraselens_models.quiet import quiet
+from phraselens_models.images.preprocessing import Preprocessing
 from phraselens_models.types import ModelUsageError
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # official builds report home unless this is set before they load
-try:
-    import onnx
-    import onnxruntime
-    import onnxscript  # noqa: F401 (torch's exporter needs it)
-    from onnxruntime import quantization
-
-    from phraselens_models.backends.equalising import equalise, round_weights
-except ImportError:
-    raise ModelUsageError("--precision int8 needs the extra: pip install '.[int8]' in the phraselens folder.") from None
-onnxruntime.disable_telemetry_events()
 
 log = logging.getLogger("phraselens.models")
 _PHOTOS = (
@@ -41,73 +25,70 @@ _PHOTOS = (
     "page.png",
 )
 _CROPS_A_PHOTO = 4
+_LEFT_AS_THEY_ARE = 5  # the first convolutions gain the least time, and would cause half of the error
 _LEAST_COSINE = 0.9
 
 
-def quantised(body: nn.Module, network: Network, normalise: Callable[[Tensor], Tensor]) -> Forward:
-    """The body in int8. It takes an image at a time, so that no scale depends on the batch."""
-    return _session(network.keep_int8(lambda: _calibrated(body, network, normalise)))
-
-
-def _calibrated(body: nn.Module, network: Network, normalise: Callable[[Tensor], Tensor]) -> bytes:
+def quantised(graph: Graph, preprocessing: Preprocessing) -> Graph:
+    """No scale depends on the batch: a convolution's is fixed, and a transformer's goes by the token."""
     log.info("Quantising the model; the result is kept for later runs.")
-    pixels = [network.preprocessing.pixels(crop) for photo in _PHOTOS for crop in crops(photo, _CROPS_A_PHOTO, 0.3)]
-    images = normalise(torch.from_numpy(np.stack(pixels)))  # type: ignore[arg-type]
-    model = _quantise(body, images, narrow=int8_bits() == 7)
-    forward, probes = _session(model), images[::_CROPS_A_PHOTO]
-    if (cosine := float(torch.cosine_similarity(forward(probes), body(probes)).mean())) < _LEAST_COSINE:
+    pixels = np.stack([preprocessing.pixels(crop) for photo in _PHOTOS for crop in crops(photo, _CROPS_A_PHOTO, 0.3)])  # type: ignore[misc]
+    size = graph.input().shape[0]
+    batches = list(np.resize(pixels, (-(-len(pixels) // size), size, *pixels.shape[1:])))
+    probes = np.resize(pixels[::_CROPS_A_PHOTO], batches[0].shape)
+    before = compiled(graph)([probes])[0]
+    if len(convolutions_of(graph)) > 1:
+        equalise(graph, batches)
+        _quantise_convolutions(graph, batches, levels=63 if int8_bits() == 7 else 127)
+    else:  # a transformer's activations have outliers that no fixed scale can hold
+        _quantise_products(graph)
+    graph.validate_nodes_and_infer_types()
+    after = compiled(graph)([probes])[0]
+    cosine = np.mean(np.vecdot(before, after) / np.sqrt(np.vecdot(before, before) * np.vecdot(after, after)))
+    if not cosine >= _LEAST_COSINE:
         raise ModelUsageError(
             f"int8 spoils this model (its features keep a cosine of {cosine:.2f}). Use --precision auto."
         )
-    return model
+    return graph
 
 
-class _ChannelsLast(nn.Module):
-    """Integer convolutions want this layout, and the pixels already have it."""
-
-    def __init__(self, body: nn.Module) -> None:
-        super().__init__()
-        self.body = body
-
-    def forward(self, image: Tensor) -> Tensor:
-        return self.body(image.permute(0, 3, 1, 2))
-
-
-def _feeds(images: Tensor) -> Iterator[dict[str, np.ndarray]]:
-    return ({"image": image[None]} for image in images.permute(0, 2, 3, 1).contiguous().numpy())
-
-
-def _session(model: bytes) -> Forward:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    return lambda images: torch.from_numpy(np.concatenate([session.run(None, feed)[0] for feed in _feeds(images)]))
-
-
-class _Calibration:
-    def __init__(self, images: Tensor) -> None:
-        self.feeds = _feeds(images)
-
-    def get_next(self) -> dict[str, np.ndarray] | None:
-        return next(self.feeds, None)
+def _quantise_convolutions(graph: Graph, batches: Sequence[np.ndarray], levels: int) -> None:
+    """Each filter is rounded to ±`levels` steps, and its mean error is taken out through its bias."""
+    convolutions = convolutions_of(graph)[_LEFT_AS_THEY_ARE:]
+    by_batch = [
+        [(tensor.min(), tensor.max(), tensor.mean(axis=(0, 2, 3))) for tensor in own]
+        for own in inputs_of(graph, convolutions, batches)
+    ]
+    for own, figures in zip(convolutions, zip(*by_batch, strict=True), strict=True):
+        lows, highs, means = zip(*figures, strict=True)
+        steps, step = _rounded(own.weight, (1, 2, 3), levels)
+        own.update(own.weight, own.bias + (own.weight - steps * step).sum(axis=(2, 3)) @ np.mean(means, axis=0))
+        weight = ops.multiply(ops.convert(ops.constant(steps.astype(np.int8)), "f32"), step)
+        own.node.input(1).replace_source_output(weight.output(0))
+        source = own.node.input_value(0)
+        if source.get_node().get_type_name() != "FakeQuantize":
+            readers = source.get_target_inputs()
+            node = _in_8_bits(source, min(lows), max(highs))
+            for reader in readers:  # a shortcut reads the bytes too, so that no float is ever stored
+                if reader.get_node().get_type_name() in ("Convolution", "Add"):
+                    reader.replace_source_output(node.output(0))
 
 
-def _quantise(body: nn.Module, images: Tensor, narrow: bool) -> bytes:
-    with tempfile.TemporaryDirectory() as folder, quiet():
-        plain, small = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
-        example = images[:1].permute(0, 2, 3, 1).contiguous()
-        torch.onnx.export(_ChannelsLast(body).eval(), (example,), plain, input_names=["image"], verbose=False)
-        options: dict[str, Any] = {
-            "per_channel": True,
-            "reduce_range": narrow,
-            "weight_type": quantization.QuantType.QInt8,
-        }
-        if is_convolutional(body):
-            graph, feeds = onnx.load(plain), list(_feeds(images))
-            equalise(graph, feeds)
-            round_weights(graph, feeds, levels=64 if narrow else 127)
-            unsigned = quantization.QuantType.QUInt8
-            quantization.quantize_static(graph, small, _Calibration(images), activation_type=unsigned, **options)
-        else:  # a transformer's activations have outliers that no fixed scale can hold
-            quantization.quantize_dynamic(plain, small, op_types_to_quantize=["MatMul"], **options)
-        return small.read_bytes()
+def _in_8_bits(source: Any, low: float, high: float) -> Any:
+    high = max(high, -low, 1e-6)
+    limits = [np.float32(limit) for limit in (-high * 128 / 127 if low < 0 else 0, high)]
+    return ops.fake_quantize(source, *map(ops.constant, limits * 2), 256)
+
+
+def _quantise_products(graph: Graph) -> None:
+    for node in graph.get_ordered_ops():
+        weight = node.input_value(1).get_node() if node.get_type_name() == "MatMul" else None
+        if weight and weight.get_type_name() == "Constant" and weight.data.ndim == 2:
+            steps, step = _rounded(weight.data, (1,) if node.get_transpose_b() else (0,), 127)
+            unsigned, zero = (ops.convert(ops.constant((x + 128).astype(np.uint8)), "f32") for x in (steps, step * 0))
+            node.input(1).replace_source_output(ops.multiply(ops.subtract(unsigned, zero), step).output(0))
+
+
+def _rounded(weight: np.ndarray, axes: tuple[int, ...], levels: int) -> tuple[np.ndarray, np.ndarray]:
+    step = np.maximum(np.abs(weight).max(axis=axes, keepdims=True), 1e-12) / levels
+    return np.round(weight / step), step

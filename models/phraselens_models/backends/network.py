@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from operator import call
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from torch import Tensor, nn
@@ -22,7 +21,14 @@ class Network:
     body: nn.Module
     head: nn.Module
     preprocessing: Preprocessing
-    keep_int8: Callable[[Callable[[], bytes]], bytes] = call  # makes the int8 model, or has it from before
+
+
+class Blueprint(NamedTuple):
+    """A network that is not built yet. `key` names it by content, so a runner may keep what it makes of it."""
+
+    build: Callable[[], Network]
+    preprocessing: Preprocessing
+    key: str
 
 
 class Runner(Protocol):
@@ -31,8 +37,9 @@ class Runner(Protocol):
         ...
 
 
-def is_convolutional(body: nn.Module) -> bool:
-    return sum(isinstance(module, nn.Conv2d) for module in body.modules()) > 1
+def cpu_batch_size(body: nn.Module) -> int:
+    """Convolutions want their activations to stay in cache; transformers want tall matrices."""
+    return 4 if sum(isinstance(module, nn.Conv2d) for module in body.modules()) > 1 else 8
 
 
 def with_gaps(rows: Iterable[np.ndarray], inputs: Sequence[object]) -> list[Row]:

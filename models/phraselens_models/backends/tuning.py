@@ -1,4 +1,4 @@
-"""Making a loaded network fast on its device."""
+"""Making a loaded network fast in torch."""
 
 import torch
 from torch import Tensor, nn
@@ -21,24 +21,30 @@ class FromPixels(nn.Module):
         )
         self.scale, self.shift = 1 / (255 * std), -mean / std
 
-    def normalise(self, pixels: Tensor) -> Tensor:
-        # Permuting the interleaved bytes gives channels-last layout without a copy.
-        return pixels.float().mul_(self.scale).add_(self.shift).to(self.dtype).permute(0, 3, 1, 2)
-
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.head(self.body(self.normalise(pixels)).float())
+        # Permuting the interleaved bytes gives channels-last layout without a copy.
+        images = pixels.float().mul_(self.scale).add_(self.shift).to(self.dtype).permute(0, 3, 1, 2)
+        return self.head(self.body(images).float())
 
 
 def tuned(network: Network, runtime: Runtime) -> Forward:
     """The network as it runs fastest on a resolved runtime."""
     body = fold_batch_norm(network.body.eval().requires_grad_(False), network.preprocessing.size)
     forward = FromPixels(body, network, runtime)
-    if runtime.precision == "int8":
-        from phraselens_models.backends.int8 import quantised
-
-        return FromPixels(quantised(body, network, forward.normalise), network, runtime)
     body.to(runtime.device, DTYPES[runtime.precision], memory_format=torch.channels_last)  # type: ignore[call-overload]
     if runtime.compile:
-        on_cuda = runtime.device.startswith("cuda")
-        return torch.compile(forward, dynamic=False, options={"freezing": True, "triton.cudagraphs": on_cuda})
+        return _compiled(forward, on_cuda=runtime.device.startswith("cuda"))
     return forward
+
+
+def _compiled(forward: Forward, on_cuda: bool) -> Forward:
+    from torch._inductor import config
+
+    compiled = torch.compile(forward, dynamic=False, options={"freezing": True, "triton.cudagraphs": on_cuda})
+
+    def frozen(pixels: Tensor) -> Tensor:
+        """Dynamo reads the setting before `options` apply, and would pass the weights in as inputs."""
+        with config.patch(freezing=True):
+            return compiled(pixels)
+
+    return frozen

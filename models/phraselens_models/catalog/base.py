@@ -8,7 +8,7 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,10 +23,10 @@ from phraselens_models.streams import forked
 from phraselens_models.types import Failure, Label, Picture, Undecodable
 
 if TYPE_CHECKING:
-    from phraselens_models.backends.network import Network, Row, Runner
+    from phraselens_models.backends.network import Blueprint, Network, Row, Runner
 
 log = logging.getLogger("phraselens.models")
-INT8_RECIPE = 1  # part of int8 keys: raise it when calibration or quantisation changes
+INT8_RECIPE = 2  # part of int8 keys: raise it when calibration or quantisation changes
 
 
 def _int8_variant() -> str:
@@ -96,10 +96,8 @@ class NeuralModel(ABC):
         from phraselens_models.backends.cluster import ClusterRunner
         from phraselens_models.backends.local import local_runner
 
-        runtime, network = self.resolved, self.build()
-        if runtime.precision == "int8":
-            network.keep_int8 = partial(self.shelf.derived, f"{self.fingerprint}.{_int8_variant()}.onnx")
-        runner = ClusterRunner(network, runtime) if runtime.ray else local_runner(network, runtime)
+        runtime, blueprint = self.resolved, self._blueprint(self.resolved.precision)
+        runner = ClusterRunner(blueprint, runtime) if runtime.ray else local_runner(blueprint, runtime)
         log.info("Running %s on %s in %s.", self.name, runtime.device, runtime.precision)
         return runner
 
@@ -122,7 +120,13 @@ class NeuralModel(ABC):
     def _exact_runner(self) -> Runner:
         from phraselens_models.backends.local import local_runner
 
-        return local_runner(self.build(), Runtime("cpu", "fp32", batch_size=1, workers=1))
+        return local_runner(self._blueprint("fp32"), Runtime("cpu", "fp32", workers=1))
+
+    def _blueprint(self, precision: str) -> Blueprint:
+        from phraselens_models.backends.network import Blueprint
+
+        variant = f".int8.{_int8_variant()}" if precision == "int8" else ""
+        return Blueprint(self.build, self.preprocessing, self.fingerprint + variant)
 
 
 def _is_finite(row: Row) -> bool:

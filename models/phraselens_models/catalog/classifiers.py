@@ -61,8 +61,9 @@ class Classifier(NeuralLabeler):
         return self._classes_and_groups[0]
 
     def identity(self) -> list[object]:
-        weights = self.shelf.digest(self.checkpoint)
-        return [weights, self.architecture, astuple(self.preprocessing), self._classes_and_groups]
+        weights, (classes, groups) = self.shelf.digest(self.checkpoint), self._classes_and_groups
+        named = [[label.name, label.id, 1.0, []] for label in classes]  # as stored keys have them
+        return [weights, self.architecture, astuple(self.preprocessing), [named, groups]]
 
     def build(self) -> Network:
         from torch import nn

@@ -34,8 +34,8 @@ class RowwiseLinear(nn.Module):
         self.bias = nn.Buffer(torch.zeros(len(weight)) if bias is None else bias.detach().float())
 
     def forward(self, features: Tensor) -> Tensor:
-        if features.is_cpu:
-            return torch.stack([torch.addmv(self.bias, self.weight, row) for row in features])
+        if features.is_cpu and len(features) > 1:
+            return torch.cat([nn.functional.linear(row, self.weight, self.bias) for row in features.split(1)])
         return nn.functional.linear(features, self.weight, self.bias)
 
 

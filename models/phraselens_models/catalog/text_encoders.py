@@ -35,7 +35,7 @@ _MAX_WORD_TOKENS, _MAX_PHRASE_TOKENS, _BERT_WINDOW = 8, 24, 254
 def open_text_encoder(name: str, multilingual: bool, runtime: Runtime | None, shelf: Shelf) -> TextEncoder:
     """`name` is a hub repository or a folder. Its files tell its kind, unless it is known to be `multilingual`."""
     is_bert = multilingual or Path(name, "modules.json").is_file() or shelf.find(name, ["modules.json"])
-    return MultilingualText(name, shelf) if is_bert else ClipText(name, runtime, shelf)
+    return MultilingualText(name, runtime, shelf) if is_bert else ClipText(name, runtime, shelf)
 
 
 def _device_of(runtime: Runtime | None) -> str:
@@ -95,9 +95,12 @@ class ClipText(TextEncoder):
         model, tensors = self._model.config["model_cfg"], self._tensors
         if len(tensors.get("token_embedding.weight", ())) != _CLIP_TOKENS or model["text_cfg"].get("no_causal_mask"):
             raise ModelUsageError(f"--text-model: {self.origin} has another kind of text tower than OpenAI's CLIP.")
-        dtype = torch.bfloat16 if self._precision != "fp32" and best_precision("cpu") == "bf16" else torch.float32
+        is_bf16 = self._precision != "fp32" and best_precision(self.device) == "bf16"
+        dtype = torch.bfloat16 if is_bf16 else torch.float32
         depth = self._depth or model["text_cfg"].get("layers", 12)
-        return ClipLayers(tensors, depth, model["text_cfg"].get("heads", 8), model.get("quick_gelu"), dtype)
+        return ClipLayers(
+            tensors, depth, model["text_cfg"].get("heads", 8), model.get("quick_gelu"), dtype, self.device
+        )
 
     @cached_property
     def _centre(self) -> Tensor:
@@ -171,8 +174,8 @@ def _clip_tokenizer() -> Tokenizer:
 class MultilingualText(TextEncoder):
     """A DistilBERT in sentence-transformers' layout. It runs in fp32, so that every machine makes one shortlist."""
 
-    def __init__(self, name: str, shelf: Shelf) -> None:
-        self.origin, self.shelf = name, shelf
+    def __init__(self, name: str, runtime: Runtime | None, shelf: Shelf) -> None:
+        self.origin, self.shelf, self.device = name, shelf, _device_of(runtime)
 
     @cached_property
     def files(self) -> list[Path]:
@@ -183,7 +186,7 @@ class MultilingualText(TextEncoder):
     def _parts(self) -> tuple[Any, DistilBertLayers]:
         try:
             tokenizer, config = Tokenizer.from_file(str(self.files[2])), json.loads(self.files[0].read_bytes())
-            layers = DistilBertLayers(read_tensors(self.files[1]), _BERT_LAYERS, config["n_heads"])
+            layers = DistilBertLayers(read_tensors(self.files[1]), _BERT_LAYERS, config["n_heads"], self.device)
         except ModelError:
             raise
         except Exception as error:  # tokenizers raises nothing narrower

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from phraselens.contracts import Evidence, Needs, Scores
 from phraselens.scoring.fused.fitting import Example, Targets, targets_of
-from phraselens.scoring.fused.pictures import PictureStage, Sighting, added_by, sightings_of
+from phraselens.scoring.fused.pictures import BY_CONTENT, PictureStage, Sighting, added_by, sightings_of
 from phraselens.scoring.fused.scorer import FusedScorer
 from phraselens.scoring.fused.weights import for_scoring
 from phraselens.scoring.fused.words import LENGTHS
 
-_RIDGE = 3.0
+_RIDGE, _RIDGE_BY_CONTENT = 3.0, 300.0  # pictures that were found by content say little that is new
 
 
 class Recording(NamedTuple):
@@ -62,11 +62,12 @@ def _fit(recordings: Sequence[Recording]) -> PictureStage:
     stage.standardise.fit(features)
     for parameter in stage.parameters():
         torch.nn.init.zeros_(parameter)
+    ridge = _RIDGE_BY_CONTENT if recordings[0].seen.kind == BY_CONTENT else _RIDGE
     optimiser = torch.optim.LBFGS(stage.parameters(), max_iter=60, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        total = _RIDGE * stage.weigh.weight.square().sum() + stage.weigh.bias.square().sum() / 10
+        total = ridge * stage.weigh.weight.square().sum() + stage.weigh.bias.square().sum() / 10
         for seen, targets, weight in recordings:
             total = total + weight * targets.loss(seen.text + added_by({seen.kind: stage}, [seen]), seen.sentence)
         total.backward()
