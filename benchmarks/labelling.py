@@ -53,7 +53,7 @@ def api(paths, models, embed=False):
     started = time.perf_counter()
     import phraselens
     from phraselens.adapters import adapt_embedder
-    from phraselens.pipeline.inference import Inference
+    from phraselens.inference import Inference
     from phraselens.sources import files
     from phraselens.store.outcomes import EmbeddingTable
 

@@ -144,7 +144,7 @@ def test_errors_give_the_cause_and_keep_the_old_index(zim, tmp_path, store, monk
     phraselens.index(zim, "wiki", store=store)
     (cut := tmp_path / "cut.zim").write_bytes(zim.read_bytes()[:-2000])
     pq.write_table(pa.table({"text": ["no image here"]}), text := tmp_path / "text.parquet")
-    for path, message in ((cut, "cut off.*Download it again"), (text, "no column of images.*--corpus")):
+    for path, message in ((cut, "cut off.*Download it again"), (text, "no column of images.*corpus=True")):
         with pytest.raises(UsageError, match=message):
             phraselens.index(path, "wiki", replace=True, store=store)
     monkeypatch.setitem(sys.modules, "libzim.reader", None)

@@ -40,7 +40,10 @@ class Everything:
 
 def test_the_result_line(extractor):
     concept = {"text": "Fire-Hydrant", "start": 13, "end": 25, "score": 1, "labels": ["red"] * 5}
-    assert extractor("A dog near a Fire-Hydrant's cap.").to_dict() == {
+    concept |= {"sources": ["street"] * 5, "x1": 0, "x2": 0, "x3": 0, "penalty": 0}
+    fields = extractor("A dog near a Fire-Hydrant's cap.").to_dict()
+    assert [span["text"] for span in fields.pop("runners_up")] == ["near a", "A dog", "dog near"]
+    assert fields == {
         "id": 1,
         "text": "A dog near a Fire-Hydrant's cap.",
         "status": "ok",

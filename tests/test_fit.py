@@ -106,7 +106,7 @@ def test_what_cannot_be_fitted_says_why_and_loses_nothing(tmp_path):
     for gold, path, cause in (
         (manner_marks(), notes, "not a scorer"),
         (manner_marks()[:3], tmp_path / "a", "at least 5"),
-        (single_words, tmp_path / "a", "--min-words 1"),
+        (single_words, tmp_path / "a", "`min_words` 1"),
     ):
         with pytest.raises(UsageError, match=cause):
             phraselens.fit(gold, path)

@@ -39,7 +39,7 @@ def plain(tmp_path_factory):
 def test_any_sentence_gets_its_answer_with_no_source(plain):
     results = plain.extract(ANSWERS)
     assert {result.text: result.concepts[0].text for result in results} == ANSWERS
-    assert list(results[0].to_dict()["concepts"][0]) == ["text", "start", "end", "score", "labels", "images"]
+    assert list(results[0].to_dict()["concepts"][0])[:6] == ["text", "start", "end", "score", "labels", "images"]
 
 
 def test_nothing_to_find(plain):
@@ -169,7 +169,7 @@ def test_fetch_gets_just_what_extract_needs(service, store):
 def test_labels_imply_the_papers_scorer(street, store, tmp_path):
     (replies := tmp_path / "replies.json").write_text(json.dumps({"images": [{"image": "red-0.jpg"}]}))
     assert type(Extractor("street", model=f"watson:{replies}", store=store).scorer) is phraselens.PaperScorer
-    with pytest.raises(UsageError, match="--source"):
+    with pytest.raises(UsageError, match="`source`"):
         Extractor(model=f"watson:{replies}", store=store)
     extractors = {name: Extractor("street", model=ColourLabeler(), store=store) for name in "ab"}
     assert phraselens.compare_runs(["fire hydrant"], extractors).results["a"][0].spans[0].parts["x1"] == 0

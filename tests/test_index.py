@@ -104,7 +104,7 @@ def test_indexing_again_picks_up_changes_and_leaves_a_running_reader_whole(extra
 def test_errors_keep_the_old_index(extractor, street, tmp_path, store):
     other = write_collection(tmp_path / "other", PAIRS)
     (empty := tmp_path / "empty").mkdir()
-    with pytest.raises(UsageError, match="--replace"):
+    with pytest.raises(UsageError, match="replace=True"):
         phraselens.index(other, "street", store=store)
     with pytest.raises(UsageError, match="no image"):
         phraselens.index(empty, "street", replace=True, store=store)
@@ -129,7 +129,7 @@ def test_bad_names(street, store, name):
     [
         ("file_name,text\n../a.jpg,x\n", "line 2.*outside"),
         ("file_name,text\nC:\\a.jpg,x\n", "line 2.*outside"),
-        ("file_name,text,caption\na.jpg,x,y\n", "--text-column"),
+        ("file_name,text,caption\na.jpg,x,y\n", "text_column"),
         ("file_name,text\na.jpg,red, green\n", "line 2.*more cells"),
         ('file_name,text\na.jpg,"open\nb.jpg,x\n', "line 2.*quote"),
     ],
@@ -221,7 +221,7 @@ def test_captions_are_neither_doubled_nor_joined(tmp_path, store, tables, captio
 
 def test_a_column_of_numbers_is_not_guessed_to_hold_captions(tmp_path, store):
     (tmp_path / "metadata.csv").write_text("file_name,label\na.jpg,3\n")
-    with pytest.raises(UsageError, match="--text-column"):
+    with pytest.raises(UsageError, match="text_column"):
         phraselens.index(tmp_path, "own", store=store)
 
 

@@ -7,6 +7,7 @@ import time
 
 import pytest
 from selenium import webdriver
+from selenium.webdriver import ActionChains
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -52,13 +53,24 @@ def texts(elements):
     return [element.text for element in elements]
 
 
+def downloaded(browser, folder):
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)})
+    browser.find_element("id", "download").click()
+    marks, deadline = folder / "marks.jsonl", time.monotonic() + 20
+    while not (marks.exists() and marks.stat().st_size) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return marks
+
+
 def test_the_evidence_and_the_controls(browser, show, extractor):
-    results = extractor.extract(["the morning", "😀 near a fire hydrant", "שלום עולם", "near a lake"], explain=True)
-    find = show(phraselens.report(results, "street", store=extractor.store))
+    results = extractor.extract(["the morning", "😀 near a fire hydrant", "שלום עולם", "near a lake"])
+    find = show(phraselens.report(results, store=extractor.store))
     assert texts(find("mark")) == ["the morning", "fire hydrant", "near a"]
-    assert texts(find("figure.noisy")) == ["newspaper (noisy)"] and "penalty = 1" in find(".parts")[0].text
-    assert "a fire hydrant" in find("details")[0].text
-    assert [image.get_property("naturalWidth") for image in find("img")] == [128] * 8
+    assert texts(find("figure.noisy")) == ["newspaper (noisy)\nstreet"] and "(penalty) 1" in find(".parts")[0].text
+    assert [image.get_property("naturalWidth") for image in find(".winner img")] == [128] * 8
+    assert find(".why")[0].text == "“fire hydrant” wins with 5 pictures, against 2 for “near a”."
+    find(".tab")[1].click()
+    assert find(".rival bdi")[0].text == "a fire" and len(find("article:nth-child(2) .rival img")) == 1
     assert find(".sentence")[2].value_of_css_property("direction") == "rtl"
     Select(find("#order")[0]).select_by_value("high")
     assert texts(find(".id")) == ["2", "4", "1", "3"]
@@ -72,12 +84,9 @@ def test_marks_go_to_evaluate(browser, show, extractor, tmp_path):
     find = show(
         phraselens.report(extractor.extract(["😀 fire hydrant", "near a", "a dog", "a lake"]), extractor.source)
     )
-    browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
-    for button in (find("button.right")[0], find("button.wrong")[1], find("button.wrong")[2], find("#download")[0]):
-        browser.execute_script("arguments[0].click()", button)
-    marks, deadline = tmp_path / "marks.jsonl", time.monotonic() + 20
-    while not (marks.exists() and marks.stat().st_size) and time.monotonic() < deadline:
-        time.sleep(0.05)
+    for selector, place in (("button.right", 0), ("button.wrong", 1), ("button.wrong", 2)):
+        find(selector)[place].click()
+    marks = downloaded(browser, tmp_path)
     assert phraselens.read_gold(marks)[0].spans == [(2, 14)]
     [row] = json.loads(run("evaluate", marks, "--format", "json").stdout)
     assert (row["right"], row["wrong"], row["precision"]["value"]) == (1, 2, 0.3333)
@@ -88,7 +97,7 @@ def test_marks_outlive_the_report_and_are_shared_by_tabs(browser, show, extracto
         return show(phraselens.report(extractor.extract(sentences), extractor.source))
 
     def pressed(find, expected):
-        WebDriverWait(browser, 10).until(lambda _: texts(find('[aria-pressed="true"]')) == expected)
+        WebDriverWait(browser, 10).until(lambda _: texts(find('.marks [aria-pressed="true"]')) == expected)
 
     find, first_tab = report("fire hydrant", "near a"), browser.current_window_handle
     find("button.right")[0].click()
@@ -123,8 +132,62 @@ def test_text_stays_text_and_only_web_urls_are_links(browser, show, service, sto
 
 
 def test_a_report_needs_no_source(show):
-    find = show(phraselens.report(phraselens.Extractor().extract(["I ate a Big Mac."], explain=True)))
-    assert texts(find("mark")) == ["Big Mac"] and "phrases" in find(".parts")[0].text and not find("img")
+    find = show(phraselens.report(phraselens.Extractor().extract(["I ate a Big Mac with hot sauce."])))
+    assert texts(find("mark")) == ["Big Mac"] and "Phrase" in find(".parts")[0].text and not find("img")
+    assert find(".why")[0].text.startswith("“Big Mac” wins because")
+
+
+def test_marking_by_keyboard_and_by_selection(browser, show, extractor, tmp_path):
+    sentences = ["fire hydrant", "😀 near a fire hydrant", "𝒜 dog near a tall oak tree", "a lake"]
+    find = show(phraselens.report(extractor.extract(sentences), store=extractor.store))
+    ActionChains(browser).send_keys("jr2a").perform()
+    select = """const [node] = [...document.querySelectorAll(".sentence")[2].childNodes].slice(-1);
+        getSelection().setBaseAndExtent(node, node.data.indexOf("ak"), node, node.data.indexOf("ee"))"""
+    browser.execute_script(select)
+    WebDriverWait(browser, 10).until(lambda _: find("#selection")[0].text == "Mark “oak tree” right")
+    find("#selection")[0].click()
+    ActionChains(browser).send_keys("jwu").perform()
+    assert find("#marked")[0].text == "3 marked" and texts(find(".own button")) == ["a fire ×", "oak tree ×"]
+    marks = phraselens.read_gold(downloaded(browser, tmp_path))
+    chosen = [[[item.sentence.text[a:b] for a, b in spans] for spans in (item.spans, item.wrong)] for item in marks]
+    assert chosen == [[["fire hydrant"], []], [["a fire"], ["fire hydrant"]], [["oak tree"], []]]
+    assert phraselens.judge_marks(marks)["precision"].value == 0.5  # a reader's own choices are not answers
+    Select(find("#order")[0]).select_by_value("unsure")
+    assert texts(find(".id"))[::3] == ["3", "1"]
+
+
+def test_a_report_knows_the_sources_and_noisy_labels_of_its_run(show, street, store, tmp_path):
+    run = by_paper("street", model=ColourLabeler(), noisy_labels=["blue"], store=store)
+    phraselens.extract(["a lake", "morning paper"], run).save(results := tmp_path / "results.jsonl")
+    find = show(phraselens.report(phraselens.read_results(results), store=store))
+    assert texts(find(".label")) == ["blue (noisy)", "newspaper"] and len(find("img")) == 2
+
+
+def test_a_glossary_and_a_report_fit_a_phone(browser, show, extractor):
+    results = extractor.extract(["The Fire-Hydrant", "near a fire hydrant " + "w" * 90, "a fire hydrant!"])
+    metrics = {"width": 360, "height": 700, "deviceScaleFactor": 2, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    try:
+        find = show(phraselens.glossary(phraselens.terms(results), store=extractor.store))
+        assert texts(find("h2")) == ["fire hydrant"] and len(find("img")) == 5 and "3 uses" in find(".term")[0].text
+        assert browser.execute_script("return document.documentElement.scrollWidth") == 360
+        find = show(phraselens.report(results, store=extractor.store))
+        winner, rival = (find(f"article:nth-child(2) .{side}")[0].rect for side in ("winner", "rival"))
+        assert winner["y"] == rival["y"] and winner["x"] + winner["width"] <= rival["x"]
+        assert browser.execute_script("return document.documentElement.scrollWidth") == 360
+        find("article:nth-child(2) .rival button.right")[0].click()
+        assert find("#marked")[0].text == "1 marked"
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_the_misses_of_one_scorer(show, extractor):
+    gold = [phraselens.Gold(phraselens.Sentence(text, text), [(0, 12)]) for text in ("fire hydrant", "Ray  Charles")]
+    runs = phraselens.evaluate(gold, extractor, ["paper", "fused"], explain=True)
+    find = show(phraselens.evaluation_page(runs, extractor))
+    for scorer, missed in (("paper", ["Ray Charles"]), ("fused", [])):
+        Select(find("#misses")[0]).select_by_value(scorer)
+        assert texts(find(".id")) == missed and not find(".winner")
 
 
 def test_ten_thousand_sentences_are_drawn_a_few_at_a_time(show, extractor):
@@ -145,6 +208,7 @@ def test_evaluate_and_compare_write_pages(show, sample_store, photos, tmp_path):
     find = show(out)
     assert texts(find("span.right")) == ["right"] and len(find(".summary tr")) == 4
     run("compare", "-i", gold, "--source", "sample", *models, "--store", sample_store, "-o", out)
-    assert texts(show(out)(".heading .by")) == models[1::2]
+    assert texts(show(out)(".winner .by")) == models[1::2]
     run("compare", photos, *models, "--store", sample_store, "-o", out)
-    assert len(show(out)("img")) == 12
+    find = show(out)
+    assert len(find("img")) == 12 and len(find("svg .point")) == 2  # though the labels were stored

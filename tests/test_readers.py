@@ -174,7 +174,7 @@ def test_every_reader_parses_or_names_the_file(tmp_path, suffix):
 )
 def test_a_data_row_is_not_taken_for_the_header(tmp_path, content):
     (path := tmp_path / "a.csv").write_text(content)
-    with pytest.raises(UsageError, match=r"line 1.*--text-column"):
+    with pytest.raises(UsageError, match=r"line 1.*text_column"):
         list(read_sentences(path))
 
 

@@ -12,6 +12,7 @@ from helpers import SMALL_MODEL, ColourLabeler
 from phraselens import Extractor, Store, WebOptions
 
 TABLES = ("labels", "embeddings", "undecodable", "digests", "searches", "downloads", "collections")
+CONCEPT_FIELDS = ("text", "start", "end", "score", "labels", "images")
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("released/*.tar.xz")), ids=lambda path: path.name)
@@ -40,10 +41,11 @@ def assert_answers_as_before(released, store):
 
 def approximate(result):
     """Without the fields that later versions added."""
+    result["concepts"] = [{name: own[name] for name in CONCEPT_FIELDS} for own in result["concepts"]]
     return json.loads(
         json.dumps(result),
         parse_float=lambda text: round(float(text), 4),
-        object_hook=lambda fields: {name: value for name, value in fields.items() if name != "sources"},
+        object_hook=lambda fields: {name: value for name, value in fields.items() if name not in ("sources", "noisy")},
     )
 
 

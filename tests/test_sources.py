@@ -104,7 +104,7 @@ def test_a_later_source_is_asked_only_for_what_is_lacking(street, store, service
     options = {"model": ColourLabeler(), "web": WebOptions(service.url, rate=0)}
     text = "Fire hydrant, a lake, Big Mac"
     result = by_paper(["street", "commons"], store=store, **options)(text, top=None)
-    assert {concept.text: (concept.sources, concept.images[0]) for concept in result.concepts} == {
+    assert {concept.text: ([*concept.sources], concept.images[0]) for concept in result.concepts} == {
         "Fire hydrant": (["street"] * 5, sha("red-0")),
         "a lake": (["street", "commons"], sha("blue-0")),
         "Big Mac": (["commons"], sha("red-8")),

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -91,3 +92,21 @@ def test_comparison_figures(tmp_path):
     assert (own["images"], watson["noisy"]) == (3, 1)
     assert [own[name].value for name in ("top_1", "any_tied")] == pytest.approx([1 / 3, 2 / 3], abs=1e-4)
     assert list(comparison.disagreements()) == [{"path": str(folder / "c.jpg"), "watson": "map", "own": "red"}]
+
+
+def test_a_successor_learns_watsons_words(photos, tmp_path, store):
+    (archive := tmp_path / "archive").mkdir()
+    for name, word in (("chelsea-0", "mouser"), ("chelsea-1", "mouser"), ("coffee-0", "brew"), ("page-0", "folio")):
+        shutil.copy(photos / f"{name}.jpg", archive)
+        reply = {"images": [{"image": f"sent/{name}.jpg", "scores": [{"name": word, "score": 0.9}]}]}
+        (archive / f"{'loose' if word == 'brew' else name}.json").write_text(json.dumps(reply))
+    model, new = f"watson-like:{archive}", [photos / f"{name}-2.jpg" for name in ("chelsea", "coffee", "rocket")]
+    [broad] = phraselens.label(new[2], model="resnet50.a1_in1k+broad", store=store)
+    assert [x.label.name for x in phraselens.label(*new, model=model, store=store)] == [
+        "mouser",
+        "brew",
+        broad.label.name,
+    ]
+    assert [x.label.name for x in phraselens.label(archive, model=model, store=store)][2:] == ["brew", "folio"]
+    rows = phraselens.compare_labelers([archive], {"Watson": f"watson:{archive}", "like": model}, store=store).rows
+    assert rows[1]["any_tied"].value == 0.5 and rows[1]["images_a_second"]  # no image votes on itself

@@ -14,6 +14,7 @@ from .contracts import Undecodable as Undecodable
 from .errors import ModelError as ModelError
 from .errors import PhraselensError as PhraselensError
 from .errors import UsageError as UsageError
+from .evaluation.estimates import differences as differences
 from .evaluation.judging import judge_marks as judge_marks
 from .inputs.gold import Gold as Gold
 from .inputs.gold import paper_sample as paper_sample
@@ -34,6 +35,7 @@ from .jobs.info import info as info
 from .jobs.label import label as label
 from .jobs.pack import pack as pack
 from .jobs.remove import remove as remove
+from .jobs.report import glossary as glossary
 from .jobs.report import report as report
 from .jobs.score import score as score
 from .jobs.score import score_file as score_file
@@ -42,12 +44,14 @@ from .output.pages import comparison_page as comparison_page
 from .output.pages import evaluation_page as evaluation_page
 from .pipeline.extractor import Extractor as Extractor
 from .pipeline.spans import SpanRules as SpanRules
+from .pipeline.tagger import TermTagger as TermTagger
 from .records import Concept as Concept
 from .records import Embedded as Embedded
 from .records import Labelled as Labelled
 from .records import Result as Result
 from .records import Results as Results
 from .records import Sentence as Sentence
+from .records import Term as Term
 from .scoring.coherence import ClipScorer as ClipScorer
 from .scoring.fused.scorer import FusedScorer as FusedScorer
 from .scoring.paper import PaperScorer as PaperScorer

@@ -118,7 +118,6 @@ def _neural(part: NeuralModel, run: Callable[[Iterable[Picture]], Iterable[Any]]
         shares_decoder=True,
         preprocessing=lambda: part.preprocessing,
         startup_seconds=lambda: part.startup_seconds,
-        on_cluster=bool(part.runtime.ray),
     )
 
 

@@ -147,7 +147,7 @@ class Model(Generic[T]):
     among: Callable[[Iterable[str]], Model[T]] | None = None  # one that goes by path, given the paths of all images
     is_enough: Callable[[T], bool] | None = None  # whether a stored result says all that this run wants
     startup_seconds: Callable[[], float] = float
-    on_cluster: bool = False
+    networks: Sequence[Model[Any]] = ()  # those that it is built on, and whose results are stored too
     files: Sequence[Path] = ()  # the user's files that it reads
 
 

@@ -1,10 +1,13 @@
 """Errors whose message is written for the user: the problem, then the fix."""
 
-from phraselens_models.types import ModelError, ModelUsageError
-from phraselens_models.types import did_you_mean as did_you_mean
+from itertools import islice
+from pathlib import Path
+
+from phraselens_models.errors import ExplainedError, ModelError, ModelUsageError
+from phraselens_models.errors import did_you_mean as did_you_mean
 
 
-class PhraselensError(Exception):
+class PhraselensError(ExplainedError):
     """The job could not be done."""
 
 
@@ -18,6 +21,17 @@ class ReaderGone(BrokenPipeError):
 
 FAILURES = (PhraselensError, ModelError)
 MISTAKES = (UsageError, ModelUsageError)
+
+
+def missing_file(path: Path, kind: str = "file") -> UsageError:
+    if path.is_dir():
+        return UsageError(f"{path} is a folder. Give a file in it.")
+    try:
+        beside = [own.name for own in islice(path.parent.iterdir(), 2000)]
+    except OSError:
+        beside = []
+    near = did_you_mean(path.name, beside)
+    return UsageError(f"There is no {kind} {path}. {near or 'Check its name, and the folder that you are in.'}".strip())
 
 
 def cause_of(error: Exception) -> str:

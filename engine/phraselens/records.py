@@ -39,7 +39,10 @@ class Sentence:
 
 @dataclass(frozen=True, slots=True)
 class Concept:
-    """A span and its evidence. `labels` and `sources` line up with `images`, with None where one has no label."""
+    """A span and its evidence. `labels` and `sources` line up with `images`, with None where one has no label.
+
+    `noisy` are those of its labels that draw the penalty, and `parts` what its score is made of.
+    """
 
     text: str
     start: int
@@ -50,19 +53,25 @@ class Concept:
     parts: Mapping[str, Any] = field(default_factory=dict)
     paper_score: float | None = None
     sources: Sequence[str] = ()
+    noisy: Sequence[str] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        return {
+        fields = {
             "text": self.text,
             "start": self.start,
             "end": self.end,
             "score": self.score,
             "labels": list(self.labels),
             "images": list(self.images),
-            **({"sources": list(self.sources)} if self.sources else {}),
-            **({} if self.paper_score is None else {"paper_score": self.paper_score}),
-            **self.parts,
         }
+        if self.sources:
+            fields["sources"] = list(self.sources)
+        if self.noisy:
+            fields["noisy"] = list(self.noisy)
+        if self.paper_score is not None:
+            fields["paper_score"] = self.paper_score
+        fields.update(self.parts)
+        return fields
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
@@ -71,19 +80,25 @@ class Concept:
         labels, images = parts.pop("labels", ()), parts.pop("images", ())
         names = tuple(None if label is None else str(label) for label in labels)
         paper = None if (given := parts.pop("paper_score", None)) is None else float(given)
-        hashes, sources = tuple(map(str, images)), tuple(map(str, parts.pop("sources", ())))
-        return cls(str(text), int(start), int(end), float(score), names, hashes, parts, paper, sources)
+        hashes, sources, noisy = (
+            (*map(str, own),) for own in (images, parts.pop("sources", ()), parts.pop("noisy", ()))
+        )
+        return cls(str(text), int(start), int(end), float(score), names, hashes, parts, paper, sources, noisy)
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """`concepts` are the chosen spans, best first. `spans` are all that were scored, when asked for."""
+    """`concepts` are the chosen spans, best first. `runners_up` are the best of the others.
+
+    `spans` are all that were scored, when asked for.
+    """
 
     sentence: Sentence
     status: Status
     concepts: Sequence[Concept] = ()
     reason: str | None = None
     spans: Sequence[Concept] | None = None
+    runners_up: Sequence[Concept] = ()
 
     @property
     def id(self) -> str | int | float:
@@ -97,7 +112,8 @@ class Result:
     def is_sound(self) -> bool:
         return self.status in ("ok", "none")
 
-    def to_dict(self) -> dict[str, Any]:
+    def heading(self) -> dict[str, Any]:
+        """The fields that come before the spans."""
         sentence = self.sentence
         fields: dict[str, Any] = {"id": sentence.id}
         if sentence.file is not None:
@@ -105,9 +121,15 @@ class Result:
         if sentence.number is not None:
             fields |= {"sentence": sentence.number, "offset": sentence.offset}
         fields["text"], fields["status"] = sentence.text, self.status
+        return fields
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = self.heading()
         if self.reason is not None:
             fields["reason"] = self.reason
         fields["concepts"] = [concept.to_dict() for concept in self.concepts]
+        if self.runners_up:
+            fields["runners_up"] = [span.to_dict() for span in self.runners_up]
         if self.spans is not None:
             fields["spans"] = [span.to_dict() for span in self.spans]
         return fields
@@ -121,6 +143,7 @@ class Result:
             [Concept.from_dict(concept) for concept in fields["concepts"]],
             fields.get("reason"),
             [Concept.from_dict(span) for span in fields["spans"]] if "spans" in fields else None,
+            [Concept.from_dict(span) for span in fields.get("runners_up", ())],
         )
 
     def pieces(self) -> list[tuple[str, Concept | None]]:
@@ -205,3 +228,23 @@ def _reason_of(outcome: object) -> str | None:
 def _class_fields(label: Label | None) -> dict[str, Any]:
     name, class_id, confidence = label[:3] if label else (None, None, None)
     return {"label": name, "label_id": class_id, "confidence": confidence}
+
+
+@dataclass(frozen=True)
+class Term:
+    """`term` is the usual spelling, `score` the mean score, and `labels` the three commonest labels.
+
+    `documents` counts the input records that have it. `mention` is where it stands in the `example`, with its pictures.
+    """
+
+    term: str
+    count: int
+    score: float
+    labels: list[str]
+    variants: list[str]
+    documents: int
+    example: str
+    mention: Concept
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "mention"}

@@ -80,7 +80,9 @@ class ConceptFinder:
             parts = [part for doc in batch for part in _sentences(doc)]
             for doc in batch:
                 doc.spans[self.spans_key] = SpanGroup(doc, name=self.spans_key, attrs={"problems": []})
-            results = self.extractor.stream(map(_as_sentence, parts), top=self.top, min_score=self.min_score)
+            results = self.extractor.stream(
+                map(_as_sentence, parts), top=self.top, min_score=self.min_score, runners_up=0
+            )
             for part, result in zip(parts, results, strict=True):
                 group = part.doc.spans[self.spans_key]
                 if not result.is_sound:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,8 +21,9 @@ from phraselens.sources.collection.search import CaptionedCollection, Collection
 from phraselens.sources.several import Several
 from phraselens.sources.web.options import WebOptions
 from phraselens.store import Store, StrPath
+from phraselens.watson_like import WatsonLike
 from phraselens_models.catalog.base import NeuralLabeler
-from phraselens_models.catalog.classifiers import open_classifier
+from phraselens_models.catalog.classifiers import BROAD, open_classifier
 from phraselens_models.catalog.clip import ClipEmbedder, ZeroShotLabeler
 from phraselens_models.catalog.watson import WatsonRecordings
 from phraselens_models.catalog.weights import Shelf
@@ -53,15 +54,16 @@ class Workspace:
             return Several(members) if len(members) > 1 else members[0] if members else NoSource()
         return given if isinstance(given, BuiltInSource | OwnSource) else OwnSource(given)
 
-    def labeler(self, given: Labeler | str, top: int = 1) -> Model[Label | None]:
-        if not isinstance(given, str):
-            return adapt_labeler(given, top)
-        zero_shot = self.clip_model if isinstance(self.clip_model, str) else CLIP_MODEL
-        opened = open_labeler(
-            given, self.store, clip_model=zero_shot, runtime=self.runtime, offline=self.offline, encoding=self.encoding
-        )
+    def labeler(self, given: Labeler | str, top: int = 1, held_out: bool = False) -> Model[Label | None]:
+        opened: Labeler | str = given
+        if isinstance(given, str):
+            zero_shot = self.clip_model if isinstance(self.clip_model, str) else CLIP_MODEL
+            options: dict[str, Any] = {"runtime": self.runtime, "offline": self.offline, "encoding": self.encoding}
+            opened = open_labeler(given, self.store, clip_model=zero_shot, **options)
+        if isinstance(opened, WatsonLike):
+            return opened.as_model(held_out)
         model = adapt_labeler(opened, top)
-        if given.startswith("clip:"):
+        if isinstance(given, str) and given.startswith("clip:"):
             return replace(model, name=f"{given} {model.name}", files=[Path(given.removeprefix("clip:")).expanduser()])
         return model
 
@@ -115,9 +117,7 @@ def open_source(
     if name not in collections:
         known = dict.fromkeys([*collections, SAMPLE, *WEB_SOURCES])
         advice = f"Use one of {', '.join(known)}, or make one with `phraselens index PATH --name NAME`."
-        raise UsageError(
-            f"There is no source {name!r} in {store.path}. {did_you_mean(name, known)} {advice}".replace("  ", " ")
-        )
+        raise UsageError(f"There is no source {name!r} in {store.path}. {did_you_mean(name, known)}{advice}")
     return open_collection(name, Workspace(store, runtime, offline))
 
 
@@ -140,12 +140,15 @@ def open_labeler(
     runtime: Runtime | None = None,
     offline: bool = False,
     encoding: str = "utf-8",
-) -> NeuralLabeler | WatsonRecordings:
+) -> NeuralLabeler | WatsonRecordings | WatsonLike:
     """Any name that `--model` takes. No weights are loaded until an image needs them."""
     kind, _, path = name.partition(":")
     if kind == "watson":
         return WatsonRecordings(Path(path).expanduser())
     shelf = _shelf(Store.of(store), offline)
+    if kind == "watson-like":
+        networks = ClipEmbedder(CLIP_MODEL, runtime, shelf), open_classifier(MODEL + BROAD, runtime, shelf)
+        return WatsonLike(Path(path).expanduser(), *networks, Store.of(store))
     if kind == "clip":
         return ZeroShotLabeler(read_vocabulary(Path(path).expanduser(), encoding), clip_model, runtime, shelf)
     return open_classifier(name, runtime, shelf)

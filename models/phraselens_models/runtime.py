@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from phraselens_models.types import ModelUsageError
+from phraselens_models.errors import ModelUsageError, did_you_mean
 
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 
@@ -23,11 +23,13 @@ class Runtime:
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
-            raise ModelUsageError(f"Unknown device {self.device!r}. Use auto, cpu, cuda, cuda:N or mps.")
+            near = did_you_mean(self.device.replace("gpu", "cuda"), ("auto", "cpu", "cuda", "mps"))
+            raise ModelUsageError(f"Unknown device {self.device!r}. {near}Use auto, cpu, cuda, cuda:N or mps.")
         if self.precision not in get_args(Precision):
-            raise ModelUsageError(f"Unknown precision {self.precision!r}. Use {', '.join(get_args(Precision))}.")
+            near = did_you_mean(self.precision.replace("loat", "p"), get_args(Precision))
+            raise ModelUsageError(f"Unknown precision {self.precision!r}. {near}Use {', '.join(get_args(Precision))}.")
         if any(count is not None and count < 1 for count in (self.batch_size, self.workers)):
-            raise ModelUsageError("The batch size and the number of workers must be at least 1.")
+            raise ModelUsageError("--batch-size and --workers must be at least 1.")
 
     @property
     def reusable_precisions(self) -> tuple[str, ...]:

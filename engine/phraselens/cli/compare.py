@@ -18,20 +18,24 @@ def compare(
     ] = None,
     scorer: Annotated[str, Option(metavar="NAME", help="The scorer of those runs.")] = "paper",
     disagreements: Annotated[bool, Option("--disagreements", help="List where the labelers differ.")] = False,
+    differences: o.Differences = False,
+    confusions: Annotated[bool, Option("--confusions", help="Give the commonest confusions instead.")] = False,
     given: o.Input,
     out: o.Output,
     method: o.Method,
 ) -> None:
     """Put labelers side by side, each against the first.
 
-    Formats: table, json, jsonl, html.
+    Formats: table, json, jsonl, csv, md, tex, html.
     """
     from phraselens.evaluation.comparison import LabelComparison, RunComparison
-    from phraselens.output.formats import write_rows
+    from phraselens.output.formats import write_tables
 
     if bool(paths) == bool(source or given.files) or not (paths or (source and given.files)):
         raise UsageError("Give either images and folders, or -i SENTENCES with --source.")
-    form, names = out.choose("table", "json", "jsonl", "html"), models or []
+    if disagreements + differences + confusions > 1 or (confusions and source):
+        raise UsageError("Give one of --disagreements, --differences and --confusions; the last is for images only.")
+    form, names = out.choose("table", "json", "jsonl", "csv", "md", "tex", "html"), models or []
     comparison: LabelComparison | RunComparison
     with out.open([*(given.files or ()), *o.model_inputs(*names)]) as destination:
         with Watch("images" if paths else "sentences") as watch:
@@ -43,6 +47,7 @@ def compare(
                     paths or [],
                     {name: name for name in names},
                     noisy_labels=o.parse_noisy(method.scoring.noisy_labels),
+                    timed=form == "html",
                     progress=watch.advance,
                     store=method.storage.opened,
                     encoding=given.encoding,
@@ -50,7 +55,13 @@ def compare(
                 )
         if form == "html":
             destination.write(phraselens.comparison_page(comparison).html)
+        elif confusions and isinstance(comparison, LabelComparison):
+            write_tables({"": comparison.confusions()}, form, destination)
+        elif disagreements or differences:
+            write_tables(
+                {"": comparison.differences() if differences else comparison.disagreements()}, form, destination
+            )
         else:
-            write_rows(comparison.disagreements() if disagreements else comparison.rows, form, destination)
+            write_tables(comparison.tables(), form, destination)
     if problems := comparison.problems:
         incomplete(f"{len(problems):,} were left out for a problem. The first: {problems[0]}.")

@@ -7,6 +7,7 @@ import phraselens
 from phraselens.cli import options as o
 from phraselens.cli.reporting import Watch, incomplete
 from phraselens.defaults import MODEL
+from phraselens.errors import UsageError
 
 
 def evaluate(
@@ -17,6 +18,7 @@ def evaluate(
     top: o.Top = "1",
     min_score: o.MinScore = None,
     errors: Annotated[bool, Option("--errors", help="List the sentences whose top span is wrong.")] = False,
+    differences: o.Differences = False,
     paper_sample: Annotated[
         bool, Option("--paper-sample", help="Filter and sample as the paper's section 4.1.")
     ] = False,
@@ -33,20 +35,22 @@ def evaluate(
 
     A report's marks, with no --source or --scorer, are counted instead.
 
-    Formats: table, json, jsonl, html.
+    Formats: table, json, jsonl, csv, md, tex, html.
     """
-    from phraselens.output.formats import write_json_lines, write_rows
+    from phraselens.output.formats import write_json_lines, write_rows, write_tables
 
+    if errors and differences:
+        raise UsageError("--errors and --differences are different tables. Ask for one at a time.")
     gold = phraselens.read_gold(file, encoding)
     counts_marks = not (source or scorers) and all(item.wrong is not None for item in gold)
-    form = out.choose("table", "json", "jsonl", *([] if counts_marks else ["html"]))
+    form = out.choose("table", "json", "jsonl", "csv", "md", "tex", *([] if counts_marks else ["html"]))
     if paper_sample:
         gold = phraselens.paper_sample(gold, sample_every, sample_pick or min(10, sample_every), sample_first)
     with out.open([file, *o.model_inputs(model)]) as destination:
         if list_gold:
             return write_json_lines((item.to_dict() for item in gold), destination)
         if counts_marks:
-            return write_rows([phraselens.judge_marks(gold)], form, destination)
+            return write_tables({"": [phraselens.judge_marks(gold)]}, form, destination)
         named = {name: method.scoring.scorer(name) for name in scorers or [method.scoring.default(model)]}
         extractor = method.extractor(source, model, next(iter(named)), encoding)
         with Watch("sentences") as watch:
@@ -65,7 +69,9 @@ def evaluate(
         elif errors:
             write_rows((error for run in runs if run.scorer in named for error in run.errors()), form, destination)
         else:
-            write_rows([run.to_dict() for run in runs], form, destination)
+            rows = [run.to_dict() for run in runs]
+            paired = phraselens.differences(rows)
+            write_tables({"": paired} if differences else {"": rows, "Paired differences": paired}, form, destination)
     extractor.labels.report_reuse()
     if reason := next((result.reason for run in runs for result in run.results if result.reason), None):
         incomplete(f"Incomplete sentences were counted as wrong. The first: {reason}.")

@@ -14,13 +14,13 @@ from typer import Argument, Option
 import phraselens
 from phraselens.cli.process import Run
 from phraselens.defaults import CLIP_MODEL, MODEL
-from phraselens.errors import UsageError
+from phraselens.errors import UsageError, did_you_mean
 
 if TYPE_CHECKING:
     from phraselens.output.destination import Destination
 
 _SOURCES = "sample, a name given to index, or a web source: bing, commons, searxng, google."
-_MODELS = "a timm name, torchvision:NAME or a folder (each also with +broad), clip:VOCABULARY or watson:PATH."
+_MODELS = "a timm name, torchvision:NAME or a folder (also +broad), clip:VOCABULARY, watson:PATH, watson-like:PATH."
 _SCORERS = "fused (the default), paper, clip, npmi, or a file from fit."
 _FORMATS = ("jsonl", "csv", "tsv", "conll", "conllu", "html", "htm", "xml", "md", "tex", "yaml", "yml")
 Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, or - for standard input.")]
@@ -49,6 +49,7 @@ NoisyLabels = Annotated[str | None, Option(metavar="A,B", help="Labels or WordNe
 LabelerOfRun = Annotated[
     str | None, Option("--model", metavar="NAME", help="The labeler, if its classes are not ImageNet-1k.")
 ]
+Differences = Annotated[bool, Option("--differences", help="Give the paired difference of each two rows instead.")]
 
 
 def parse_top(top: str) -> int | None:
@@ -73,7 +74,9 @@ def listed_paths(paths: list[Path] | None, encoding: str) -> list[Path]:
 
 def model_inputs(*names: str | None) -> list[Path]:
     """The user's files that these model names read."""
-    paths = [Path(name.partition(":")[2]) for name in names if name and name.startswith(("clip:", "watson:"))]
+    paths = [
+        Path(name.partition(":")[2]) for name in names if name and name.startswith(("clip:", "watson:", "watson-like:"))
+    ]
     return [file for path in paths for file in (path.rglob("*.json") if path.is_dir() else [path])]
 
 
@@ -111,8 +114,11 @@ class Output:
     def choose(self, *forms: str) -> str:
         """The format to write. The first of `forms` is the default off a terminal."""
         if self.form:
+            self.form = {"markdown": "md", "latex": "tex"}.get(self.form, self.form)
             if self.form not in forms:
-                raise UsageError(f"Unknown --format {self.form!r}. Here, use {', '.join(forms)}.")
+                raise UsageError(
+                    f"Unknown --format {self.form!r}. {did_you_mean(self.form, forms)}Here, use {', '.join(forms)}."
+                )
             return self.form
         if self.output is None or str(self.output) == "-":
             return "table" if sys.stdout.isatty() and "table" in forms else forms[0]

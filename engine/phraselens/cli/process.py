@@ -95,7 +95,7 @@ def _stop(number: int, _: object) -> NoReturn:
 
 def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, FAILURES):
-        return 2 if isinstance(error, MISTAKES) else 1, str(error)
+        return 2 if isinstance(error, MISTAKES) else 1, error.message
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return 1, "The disk is full. Free some space and run the command again; finished work is kept."
     if isinstance(error, OSError) and error.filename:

@@ -9,7 +9,7 @@ from phraselens.cli.process import INCOMPLETE
 from phraselens.output.terminal import Progress, say
 
 if TYPE_CHECKING:
-    from phraselens.pipeline.inference import Inference
+    from phraselens.inference import Inference
 
 T = TypeVar("T")
 
@@ -35,6 +35,13 @@ class Watch(Progress):
     def finish(self) -> None:
         if self.problems:
             incomplete(f"{self.problems:,} of {self.done:,} {self.unit} had a problem. The first: {self.first_problem}")
+
+
+def check_images(missing: int) -> None:
+    if missing:
+        incomplete(
+            f"{missing:,} images were not found. Give the --store of the run, and its --source if that was renamed."
+        )
 
 
 def incomplete(message: str) -> None:

@@ -1,13 +1,13 @@
 """Labelers side by side, each against the first."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from phraselens.contracts import ImageSource, Label
 from phraselens.errors import PhraselensError
-from phraselens.evaluation.estimates import adjusted_rand_index, rank_correlation, ratio
+from phraselens.evaluation.estimates import adjusted_rand_index, differences, rank_correlation, ratio
 from phraselens.records import Labelled, Result
 from phraselens_models.catalog import wordnet
 
@@ -24,6 +24,24 @@ class LabelComparison:
     def problems(self) -> list[str]:
         return list({f"{x.path}: {x.error}": None for images in self.labelled.values() for x in images if x.error})
 
+    def tables(self) -> dict[str, Iterable[dict[str, Any]]]:
+        return {"": self.rows, "Paired differences": self.differences(), "Commonest confusions": self.confusions()}
+
+    def differences(self) -> Iterator[dict[str, Any]]:
+        """Between each two rows after the first, which agrees with itself."""
+        return differences(self.rows[1:])
+
+    def confusions(self, most: int = 10) -> Iterator[dict[str, Any]]:
+        """For each labeler, its commonest labels that are not among the first one's top classes."""
+        rows = [
+            [image.label for image in images if image.label] for images in zip(*self.labelled.values(), strict=True)
+        ]
+        shared = [labels for labels in rows if len(labels) == len(self.labelled)]
+        for place, name in enumerate(self.labelled):
+            pairs = Counter((x[0].name, x[place].name) for x in shared if x[place].name.casefold() not in _top(x[0]))
+            for (reference, label), count in pairs.most_common(most):
+                yield {"model": name, "reference": reference, "label": label, "images": count}
+
     def disagreements(self) -> Iterator[dict[str, Any]]:
         """The images on which some label is not among the first labeler's top classes."""
         for images in zip(*self.labelled.values(), strict=True):
@@ -38,12 +56,17 @@ class RunComparison:
 
     rows: list[dict[str, Any]]
     results: Mapping[str, Sequence[Result]]
-    noisy: Mapping[str, frozenset[str]]
     source: ImageSource
 
     @property
     def problems(self) -> list[str]:
         return list({f"id {x.id}: {x.reason}": None for run in self.results.values() for x in run if x.reason})
+
+    def tables(self) -> dict[str, Iterable[dict[str, Any]]]:
+        return {"": self.rows, "Paired differences": self.differences()}
+
+    def differences(self) -> Iterator[dict[str, Any]]:
+        return differences(self.rows[1:])
 
     def disagreements(self) -> Iterator[dict[str, Any]]:
         for results in zip(*self.results.values(), strict=True):
@@ -82,20 +105,19 @@ def _agreement(name: str, reference: Sequence[Label], labels: Sequence[Label]) -
     }
 
 
-def compare_results(
-    runs: Mapping[str, Sequence[Result]], noisy: Mapping[str, frozenset[str]], source: ImageSource
-) -> RunComparison:
+def compare_results(runs: Mapping[str, Sequence[Result]], source: ImageSource) -> RunComparison:
     shared = [at for at, row in enumerate(zip(*runs.values(), strict=True)) if all(x.status == "ok" for x in row)]
     reference, rows = next(iter(runs.values())), []
     for name, run in runs.items():
-        correlations = [found for at in shared if (found := _score_correlation(reference[at], run[at])) is not None]
+        correlations = [_score_correlation(reference[place], run[place]) for place in shared]
+        is_defined = [found is not None for found in correlations]
         same = [_winner(reference[place]) == _winner(run[place]) for place in shared]
         figures = {
             "same_winner": ratio(same) if same else None,
-            "rank_correlation": ratio(correlations) if correlations else None,
+            "rank_correlation": ratio([found or 0 for found in correlations], is_defined) if any(is_defined) else None,
         }
         rows.append({"model": name, "sentences": len(shared), **figures})
-    return RunComparison(rows, runs, noisy, source)
+    return RunComparison(rows, runs, source)
 
 
 def _score_correlation(first: Result, second: Result) -> float | None:

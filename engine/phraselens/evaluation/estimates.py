@@ -1,7 +1,9 @@
 """Figures with bootstrap intervals."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import InitVar, dataclass
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +17,22 @@ class Estimate:
     value: float
     low: float
     high: float
+    resampled: InitVar[np.ndarray | None] = None
+
+    def __post_init__(self, resampled: np.ndarray | None) -> None:
+        object.__setattr__(self, "_resampled", resampled)  # no field, so that it is never written out
+
+    @classmethod
+    def of(cls, value: float, resampled: np.ndarray) -> "Estimate":
+        low, high = np.percentile(resampled, [2.5, 97.5])
+        return cls(round(float(value), 4) + 0, round(float(low), 4) + 0, round(float(high), 4) + 0, resampled)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        """The paired difference of two figures on the same items, which every bootstrap draws alike."""
+        return Estimate.of(self.value - other.value, vars(self)["_resampled"] - vars(other)["_resampled"])
 
     def __str__(self) -> str:
-        return f"{self.value:.3f} ({self.low:.2f} to {self.high:.2f})"
+        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
 def bootstrap(size: int, statistic: Callable[[np.ndarray], float]) -> Estimate:
@@ -27,8 +42,16 @@ def bootstrap(size: int, statistic: Callable[[np.ndarray], float]) -> Estimate:
     values = [
         statistic(np.bincount(generator.integers(size or 1, size=size), minlength=size)) for _ in range(resamples)
     ]
-    low, high = np.percentile(values, [2.5, 97.5])
-    return Estimate(*(round(float(figure), 4) for figure in (statistic(np.ones(size)), low, high)))
+    return Estimate.of(statistic(np.ones(size)), np.array(values))
+
+
+def differences(rows: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+    """For each two rows, the figures of the first minus those of the second. A row is named by its first column."""
+    figures = {name: None for row in rows for name, value in row.items() if isinstance(value, Estimate)}
+    for one, other in combinations(rows, 2):
+        column = next(iter(one))
+        gaps = {name: one[name] - other[name] if one[name] and other[name] else None for name in figures}
+        yield {column: one[column], "minus": other[column], **gaps}
 
 
 def ratio(hits: Sequence[float] | np.ndarray, chances: Sequence[float] | np.ndarray | None = None) -> Estimate:

@@ -25,11 +25,15 @@ class Evaluation:
     def incomplete(self) -> int:
         return sum(not result.is_sound for result in self.results)
 
+    def is_miss(self, place: int) -> bool:
+        """Whether this sentence has a gold span, and its top span is none."""
+        is_judged, is_exact, *_ = _count(self.gold[place], self.results[place])
+        return is_judged and not is_exact
+
     def errors(self) -> Iterator[dict[str, Any]]:
         """The sentences whose top span is not a gold span."""
-        for gold, result in zip(self.gold, self.results, strict=True):
-            counts = _count(gold, result)
-            if counts[0] and not counts[1]:
+        for place, (gold, result) in enumerate(zip(self.gold, self.results, strict=True)):
+            if self.is_miss(place):
                 answer = result.concepts[0].text if result.concepts else None
                 right = [result.text[start:end] for start, end in gold.spans]
                 about = {"scorer": self.scorer, "id": result.id, "text": result.text, "status": result.status}
@@ -56,7 +60,7 @@ def judge_marks(marks: Sequence[Gold]) -> dict[str, Any]:
     """The paper's own evaluation: the share of answers that a reader marked right."""
     if any(item.wrong is None for item in marks):
         raise UsageError("Only the marks downloaded from a report can be counted. For gold spans, use `evaluate`.")
-    right, wrong = [len(item.spans) for item in marks], [len(item.wrong or ()) for item in marks]
+    right, wrong = [len({*item.spans} - {*item.added}) for item in marks], [len(item.wrong or ()) for item in marks]
     return {
         "sentences": len(marks),
         "right": sum(right),

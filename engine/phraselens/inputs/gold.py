@@ -20,11 +20,12 @@ Offsets = tuple[int, int]
 
 @dataclass(frozen=True)
 class Gold:
-    """`spans` are right answers. `wrong` are answers that a reader of a report marked as wrong."""
+    """`spans` are right answers. In a report's marks, `wrong` are wrong ones, and the reader chose those `added`."""
 
     sentence: Sentence
     spans: Sequence[Offsets]
     wrong: Sequence[Offsets] | None = None
+    added: Sequence[Offsets] = ()
 
     def to_dict(self) -> dict[str, Any]:
         text, tokens = self.sentence.text, self.sentence.tokens
@@ -36,7 +37,7 @@ def read_gold(path: StrPath, encoding: str = "utf-8") -> list[Gold]:
     is_json, lines = peek_json(sound_lines(Path(path), encoding))
     gold = list((_from_json if is_json else _from_conll)(Path(path), lines))
     if not gold:
-        raise UsageError(f"{path} holds no sentence.")
+        raise UsageError(f"{path} holds no sentence. Give gold JSON Lines, CoNLL columns or a report's marks.")
     return gold
 
 
@@ -69,7 +70,8 @@ def _from_json(path: Path, lines: Iterator[Line]) -> Iterator[Gold]:
             raise input_error(path, row.line, cause)
         if _cuts_a_word(sentence.text, right):
             shifted.append(row.line)
-        yield Gold(sentence, right, wrong if "wrong" in row.fields else None)
+        added = _offsets(row.fields.get("added"), sentence.text) or ()
+        yield Gold(sentence, right, wrong if "wrong" in row.fields else None, added)
     if shifted:
         cause = "Offsets count code points of the text as it is in the file; no answer can match these"
         log.warning("%s: gold spans cut a word on %d lines, first line %d. %s.", path, len(shifted), shifted[0], cause)
@@ -117,7 +119,11 @@ def _from_conll(path: Path, lines: Iterator[Line]) -> Iterator[Gold]:
         tokens = sentence.tokens or []
         yield Gold(sentence, [(tokens[a][0], tokens[b - 1][1]) for a, b in conll.tagged_spans(tags)])
     if len(malformed) > total / 2:
-        raise input_error(path, malformed[0][0], "this is neither gold JSON Lines nor CoNLL with an IOB tag last")
+        raise input_error(
+            path,
+            malformed[0][0],
+            "this is neither gold JSON Lines nor CoNLL with an IOB tag last. See docs/scorers.md for both",
+        )
     if malformed:
         log.warning(
             "%s: %d malformed tags, the first on line %d, were read as O.", path, len(malformed), malformed[0][0]

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import webencodings
 
-from phraselens.errors import UsageError, cause_of
+from phraselens.errors import UsageError, cause_of, missing_file
 
 STDIN = Path("-")
 MAX_LINE = 32_000_000
@@ -118,4 +118,8 @@ def _text_chunks(path: Path, encoding: str) -> Iterator[str]:
             yield from map(newlines.decode, chunks)
             yield newlines.decode("", final=True)
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        raise UsageError(f"Cannot read {path}: {cause_of(error)}.") from error
+        if isinstance(error, FileNotFoundError | IsADirectoryError):
+            raise missing_file(path) from error
+        raise UsageError(
+            f"Cannot read {path}: {cause_of(error)}. Check that it is whole, and yours to read."
+        ) from error

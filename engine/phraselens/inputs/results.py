@@ -22,10 +22,15 @@ def read_results(path: StrPath, encoding: str = "utf-8") -> Iterator[Result]:
         except (KeyError, TypeError, ValueError, OverflowError):
             cause = f"{problem or 'not a result'}. Give the JSON Lines or Parquet output of `phraselens extract`"
             raise input_error(Path(path), line, cause) from None
-        if result.status not in get_args(Status) or not all(math.isfinite(span.score) for span in result.concepts):
-            raise input_error(Path(path), line, "the status or a score is not one that `phraselens extract` writes")
+        spans = [*result.concepts, *result.runners_up, *(result.spans or ())]
+        if result.status not in get_args(Status) or not all(math.isfinite(span.score) for span in spans):
+            raise input_error(
+                Path(path), line, "the status or a score is not one that `phraselens extract` writes. Run it again"
+            )
         if any(result.text[span.start : span.end] != span.text for span in result.concepts):
-            raise input_error(Path(path), line, "a concept is not at its offsets, so the text was changed afterwards")
+            raise input_error(
+                Path(path), line, "a concept is not at its offsets, so the text was changed afterwards. Extract again"
+            )
         yield result
 
 

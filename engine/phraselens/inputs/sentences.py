@@ -8,7 +8,7 @@ from itertools import chain, dropwhile, groupby, pairwise
 from pathlib import Path
 
 from phraselens import text
-from phraselens.errors import UsageError
+from phraselens.errors import UsageError, did_you_mean, missing_file
 from phraselens.inputs import conll, tables
 from phraselens.inputs.lines import STDIN, Line, read_lines, suffix_of
 from phraselens.inputs.tables import Row, column_key
@@ -37,11 +37,11 @@ def read_sentences(
     `form` is one of FORMS, and by default follows the suffix. With `split`, each record is prose.
     """
     if form is not None and form not in FORMS:
-        raise UsageError(f"Unknown input format {form!r}. Use {', '.join(FORMS)}.")
+        raise UsageError(f"Unknown input format {form!r}. {did_you_mean(form, FORMS)}Use {', '.join(FORMS)}.")
     files = [Path(path) for path in paths]
     for path in files:
         if path != STDIN and (path.is_dir() or not path.exists()):
-            raise UsageError(f"There is no file {path}.")
+            raise missing_file(path)
 
     def sentences() -> Iterator[Sentence]:
         for path in files:
@@ -98,7 +98,8 @@ def _read_file(
 def _require_columns(path: Path, row: Row, *choices: Sequence[str]) -> None:
     for names in choices:
         if names and not any(name in row.fields for name in names):
-            raise UsageError(f"{path} has no column {names[0]!r}. Its columns are: {', '.join(row.fields)}.")
+            near = did_you_mean(names[0], row.fields)
+            raise UsageError(f"{path} has no column {names[0]!r}. {near}Its columns are: {', '.join(row.fields)}.")
 
 
 def _paragraphs(lines: Iterable[Line]) -> Iterator[Line]:

@@ -12,7 +12,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from phraselens.errors import UsageError
+from phraselens.errors import UsageError, did_you_mean
 from phraselens.inputs.lines import MAX_LINE, Line, input_error, read_lines, suffix_of
 
 FORMATS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
@@ -47,7 +47,7 @@ def read_rows(path: Path, wanted: Sequence[str], encoding: str = "utf-8", form: 
     if form == "parquet":
         return _parquet_rows(path)
     lines = read_lines(path, encoding)
-    return json_rows(lines) if form == "jsonl" else _separated_rows(path, lines, [*map(column_key, wanted)])
+    return json_rows(lines) if form == "jsonl" else separated_rows(path, lines, [*map(column_key, wanted)])
 
 
 def json_rows(lines: Iterable[Line], keep_names: bool = False) -> Iterator[Row]:
@@ -80,10 +80,10 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
             for number, row in enumerate(rows, 1):
                 yield Row(number, {column_key(key): item for key, item in row.items()})
     except (OSError, ValueError, pa.ArrowException) as error:
-        raise UsageError(f"Cannot read {path} as Parquet: {error}") from error
+        raise UsageError(f"Cannot read {path} as Parquet ({error}). Copy or write it again.") from error
 
 
-def _separated_rows(path: Path, lines: Iterator[Line], wanted: Sequence[str]) -> Iterator[Row]:
+def separated_rows(path: Path, lines: Iterator[Line], wanted: Sequence[str]) -> Iterator[Row]:
     separator, names = _find_header(path, lines, wanted)
     needed = 1 + min(place for place, name in enumerate(names) if name in wanted)
     width, last_length = len(names), len(names[-1])
@@ -123,7 +123,13 @@ def _find_header(path: Path, lines: Iterator[Line], wanted: Sequence[str]) -> tu
                 raise input_error(path, header.number, f"{cause}. Name one with --text-column, or rename it")
             return separator, names
         above.append(line)
-    raise UsageError(f"{path}: no header row names a column {' or '.join(map(repr, wanted))}. Add or rename it.")
+    cells = [name for line in above[:5] for separator in _SEPARATORS for name in _names(line.text, separator)]
+    advice = f"{did_you_mean(wanted[0], cells)}Add or rename it, or name another with --text-column."
+    raise UsageError(f"{path}: no header row names a column {' or '.join(map(repr, wanted))}. {advice}")
+
+
+def has_header(lines: Iterable[Line], wanted: Sequence[str]) -> bool:
+    return any(name in wanted for line in lines for separator in _SEPARATORS for name in _names(line.text, separator))
 
 
 def _names(text: str, separator: str) -> list[str]:

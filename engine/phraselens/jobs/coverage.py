@@ -41,7 +41,7 @@ def coverage(
     pictures = Workspace(extractor.store).source(source)
     phrase_of = Words.query if pictures.traits.is_remote else Words.phrase
     spellings, problems = defaultdict[str, Counter[str]](Counter), []
-    for result in extractor.stream(sentences, top=None, labels=False):
+    for result in extractor.stream(sentences, top=None, runners_up=0, labels=False):
         problems += [f"id {result.id}: {result.reason}"] if result.reason else []
         for concept in result.concepts:
             words = segment(concept.text)

@@ -8,10 +8,10 @@ from typing import Any
 
 from phraselens.contracts import Embedder, Runtime
 from phraselens.defaults import CLIP_MODEL
+from phraselens.inference import Inference
 from phraselens.jobs.images import images_of
 from phraselens.jobs.job import Job, Shard
 from phraselens.output.embeddings import write_embeddings
-from phraselens.pipeline.inference import Inference
 from phraselens.records import Embedded, StrPath
 from phraselens.store import Store
 from phraselens.store.outcomes import EmbeddingTable

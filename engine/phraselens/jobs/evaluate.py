@@ -38,7 +38,9 @@ def evaluate(
     # The deepest goes first, since its web searches then serve the others.
     for name in sorted(extractors, key=lambda name: -extractors[name].scorer.needs.images):
         shown = explain and name in floors
-        results = extractors[name].stream(sentences, top=top, min_score=floors.get(name), explain=shown, labels=shown)
+        results = extractors[name].stream(
+            sentences, top=top, min_score=floors.get(name), explain=shown, runners_up=0, labels=shown
+        )
         runs[name] = counted(results, progress)
     runs = {name: runs[name] for name in named}
     if baselines:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from phraselens.contracts import ImageRef, Location, Picture
 from phraselens.errors import UsageError
+from phraselens.inference import Inference, read_checked
 from phraselens.jobs.job import Shard
-from phraselens.pipeline.inference import Inference, read_checked
 from phraselens.records import StrPath
 from phraselens.sources import files
 from phraselens.sources.collection.index_files import caption_tables

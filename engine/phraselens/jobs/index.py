@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from phraselens.contracts import Failure, Location, Runtime, Undecodable
-from phraselens.errors import UsageError
+from phraselens.errors import UsageError, missing_file
+from phraselens.inference import Inference
 from phraselens.jobs.images import Images
-from phraselens.pipeline.inference import Inference
 from phraselens.sources import files
 from phraselens.sources.collection.archives import save_seek_points
 from phraselens.sources.collection.corpus import corpus_files, is_corpus, sentences_of
@@ -72,7 +72,7 @@ def index(
     check_name(name)
     root, store = Path(path).resolve(), Store.of(store)
     if not root.exists():
-        raise UsageError(f"There is no file or folder {path}.")
+        raise missing_file(Path(path), "file or folder")
     if by_content + corpus + folder_names > 1 or (corpus and captions):
         raise UsageError(
             "--by-content, --corpus and --folder-names exclude each other, and a corpus has no --captions."

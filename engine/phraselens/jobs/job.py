@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from phraselens.errors import UsageError
+from phraselens.inference import Inference
 from phraselens.output.destination import Destination, open_destination
 from phraselens.output.formats import write_json_lines
-from phraselens.pipeline.inference import Inference
 from phraselens.records import Embedded, Labelled, Result, StrPath
 
 T = TypeVar("T")

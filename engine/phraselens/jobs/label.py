@@ -6,10 +6,10 @@ from typing import Any
 from phraselens.contracts import Embedder, Failure, Label, Labeler, Runtime
 from phraselens.defaults import CLIP_MODEL, MODEL
 from phraselens.errors import UsageError
+from phraselens.inference import Inference
 from phraselens.jobs.images import Seen, images_of
 from phraselens.jobs.job import Job, Shard
 from phraselens.output.formats import write_labelled
-from phraselens.pipeline.inference import Inference
 from phraselens.records import Labelled, StrPath
 from phraselens.store import Store
 from phraselens.store.outcomes import EmbeddingTable, LabelTable
@@ -23,6 +23,7 @@ def label(
     model: Labeler | str = MODEL,
     top: int = 1,
     embed: bool = False,
+    held_out: bool = False,
     clip_model: Embedder | str = CLIP_MODEL,
     shard: str | None = None,
     store: Store | StrPath | None = None,
@@ -32,13 +33,14 @@ def label(
 ) -> Job[Labelled]:
     """The `top` best labels of each image in files and folders, or in a source, in order.
 
-    With `embed`, each image's embedding is stored too. `shard` is I/N.
+    With `embed`, each image's embedding is stored too. With `held_out`, a `watson-like:` model does not look at an
+    image's own reply. `shard` is I/N.
     """
     if not 1 <= top <= MAX_TOP:
         raise UsageError(f"--top takes a number of classes from 1 to {MAX_TOP}.")
     store = Store.of(store)
     workspace, images = Workspace(store, runtime, offline, clip_model, encoding), images_of(paths, source, store)
-    labels = Inference(workspace.labeler(model, top), LabelTable(store), lambda: map(str, images.locations))
+    labels = Inference(workspace.labeler(model, top, held_out), LabelTable(store), lambda: map(str, images.locations))
     inferences: list[Inference[Any]] = [labels]
     if embed:
         inferences.append(Inference(workspace.embedder(), EmbeddingTable(store)))

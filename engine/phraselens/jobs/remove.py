@@ -16,7 +16,7 @@ def remove(name: str, *, store: Store | StrPath | None = None) -> None:
     store = Store.of(store)
     folder = store.collections().get(name)
     if not folder and name not in WEB_SOURCES:
-        advice = did_you_mean(name, store.collections()) or "`phraselens info` lists them."
+        advice = f"{did_you_mean(name, store.collections())}`phraselens info` lists them."
         raise UsageError(f"There is no source {name!r} in {store.path}. {advice}")
     if folder and folder.parents[1] != store.path:
         raise UsageError(f"{name} is in the base store, which is never written. Give that folder as --store.")

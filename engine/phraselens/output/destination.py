@@ -75,7 +75,9 @@ def open_destination(path: Path | None, inputs: Iterable[StrPath] = (), form: st
 def _checked(path: Path, inputs: Iterable[StrPath], form: str) -> Path:
     target = path.resolve()
     if target.is_dir() or not target.parent.is_dir():
-        raise UsageError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
+        raise UsageError(
+            f"Cannot write {path}: it is a folder, or its folder does not exist. Make that, or name a file."
+        )
     if path.name.lower().endswith(_NEVER_WRITTEN) and path.suffix.lower() != f".{form}":
         raise UsageError(f"Here -o writes {form}, not {path.suffix} files. Choose another name.")
     if form == "parquet" and target.exists() and _is_others_parquet(target):

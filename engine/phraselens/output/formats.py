@@ -5,15 +5,17 @@ import dataclasses
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, pairwise
 from typing import Any
 
 import orjson
 
+from phraselens.evaluation.estimates import Estimate
 from phraselens.output.destination import Destination
+from phraselens.output.tables import cell_text, write_latex, write_markdown
 from phraselens.output.terminal import clear_progress, printable
-from phraselens.records import Labelled, Result
+from phraselens.records import Concept, Labelled, Result
 from phraselens.text import segment
 from phraselens_models.catalog.watson import as_reply
 from phraselens_models.streams import batched
@@ -36,7 +38,31 @@ def write_rows(rows: Iterable[Row], form: str, out: Destination) -> None:
     if form == "json":
         _write_json_array(rows, out)
     else:
-        {"jsonl": write_json_lines, "csv": _write_csv, "table": _write_table}[form](rows, out)
+        writers = {"jsonl": write_json_lines, "csv": _write_csv, "table": _write_table, "md": write_markdown}
+        (writers | {"tex": write_latex})[form](rows, out)
+
+
+def write_tables(tables: Mapping[str, Iterable[Row]], form: str, out: Destination) -> None:
+    """A terminal gets all, each under its heading. Any other format holds one table, the first."""
+    for heading, rows in tables.items() if form == "table" else [("", next(iter(tables.values())))]:
+        listed = list(rows)
+        if heading and listed:
+            out.write(f"\n{heading}\n")
+        write_rows(_with_interval_columns(listed) if form == "csv" else listed, form, out)
+
+
+def _with_interval_columns(rows: Sequence[Row]) -> Iterator[Row]:
+    """So that a spreadsheet gets numbers."""
+    estimated = {name for row in rows for name, value in row.items() if isinstance(value, Estimate)}
+    for row in rows:
+        cells = dict[str, Any]()
+        for name, value in row.items():
+            if name in estimated:
+                figures = dataclasses.astuple(value) if value else (None,) * 3
+                cells.update(zip((name, f"{name}_low", f"{name}_high"), figures, strict=True))
+            else:
+                cells[name] = value
+        yield cells
 
 
 def write_lines(lines: Iterator[dict[str, Any]], form: str, out: Destination) -> None:
@@ -101,12 +127,6 @@ def _inert(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def cell_text(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return "; ".join(map(cell_text, value))
-    return "" if value is None else str(value)
-
-
 def _write_table(rows: Iterable[Row], out: Destination) -> None:
     from rich import box
     from rich.console import Console
@@ -133,35 +153,34 @@ def _write_table(rows: Iterable[Row], out: Destination) -> None:
         out.file.flush()
 
 
-def write_results(results: Iterable[Result], form: str, out: Destination) -> None:
+def write_results(results: Iterable[Result], form: str, out: Destination, with_terms: bool = False) -> None:
     if form == "conll":
         for result in results:
             out.write(_as_conll(result))
     elif form in ("csv", "table"):
-        write_rows((row for result in results for row in _flat_rows(result, form)), form, out)
+        write_rows((row for result in results for row in _flat_rows(result, form, with_terms)), form, out)
     else:
         write_lines((result.to_dict() for result in results), form, out)
 
 
-def _flat_rows(result: Result, form: str) -> Iterator[Row]:
+def _flat_rows(result: Result, form: str, with_terms: bool) -> Iterator[Row]:
     """A row for each concept, or with `--explain` each span, and one for a sentence that has none."""
-    sentence = {name: value for name, value in result.to_dict().items() if name not in ("concepts", "spans", "reason")}
-    spans = result.concepts if result.spans is None else result.spans
+    sentence = result.heading()
+    spans: Sequence[Concept | None] = (result.concepts if result.spans is None else result.spans) or [None]
     if form == "csv":
-        cells: list[tuple[Any, ...]] = [
-            (span.text, span.start, span.end, span.score, span.labels, result.reason, span.sources) for span in spans
-        ]
-        for concept in cells or [(*[None] * 5, result.reason, None)]:
-            yield sentence | dict(zip(_CONCEPT_COLUMNS, concept, strict=True))
+        for span in spans:
+            cells = (span.text, span.start, span.end, span.score, span.labels) if span else (None,) * 5
+            row = sentence | dict(zip(_CONCEPT_COLUMNS, (*cells, result.reason, span and span.sources), strict=True))
+            yield row | {"term": span and span.parts["term"]} if with_terms else row
         return
     note = None if result.status == "ok" else ": ".join(filter(None, [result.status, result.reason]))
-    for number, span in enumerate(spans or [None]):
+    for number, span in enumerate(spans):
         opening = {"id": result.id, "text": result.text} if number == 0 else {}
-        shown = {"concept": span.text, "score": span.score, "labels": _tallied(span.labels)} if span else {}
-        shown |= {"pictures": _tallied(span.sources) or None} if span else {}
+        shown = {"concept": span.text, "score": span.score, "labels": _tallied(span.labels) or None} if span else {}
+        shown |= {"pictures": _tallied(span.sources) or None, "term": span.parts.get("term")} if span else {}
         yield (
             opening
-            | dict.fromkeys(("concept", "score", "labels", "pictures"))
+            | dict.fromkeys(("concept", "score", "labels", "pictures", "term"))
             | shown
             | {"note": note if number == 0 else None}
         )

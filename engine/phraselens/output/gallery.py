@@ -4,9 +4,9 @@ import base64
 import io
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Self
 
-from phraselens.contracts import Failure, ImageRef, Read, Undecodable
+from phraselens.contracts import Failure, ImageRef, ImageSource, Read, Undecodable
 from phraselens_models.images.decoding import decode
 from phraselens_models.streams import usable_cores
 
@@ -16,16 +16,23 @@ _SIDE = 128
 class Gallery:
     """Numbers images as a page names them. They are located and read only when the page is written."""
 
-    def __init__(self, locate: Callable[[Iterable[str]], Mapping[str, ImageRef]], read: Read) -> None:
+    def __init__(self, locate: Callable[[Iterable[str], Iterable[str]], Mapping[str, ImageRef]], read: Read) -> None:
+        """`locate` is given the hashes, and the names of the sources that they are said to be from."""
         self.locate, self.read = locate, read
         self.numbers: dict[str, int] = {}
+        self.sources: dict[str | None, None] = {}
 
-    def number(self, image: str) -> int:
+    @classmethod
+    def of(cls, source: ImageSource) -> Self:
+        return cls(lambda hashes, _: source.locate(hashes), source.open)
+
+    def number(self, image: str, source: str | None = None) -> int:
+        self.sources[source] = None
         return self.numbers.setdefault(image, len(self.numbers))
 
     def entries(self) -> list[dict[str, Any]]:
         """An image that cannot be shown has an empty entry."""
-        images = self.locate(self.numbers)
+        images = self.locate(self.numbers, filter(None, self.sources))
         with ThreadPoolExecutor(usable_cores()) as pool:
             return list(pool.map(lambda image: self._entry(images[image]) if image in images else {}, self.numbers))
 

@@ -18,11 +18,12 @@ _CLASS = {"label": _TEXT, "label_id": _TEXT, "confidence": _NUMBER}
 _SPANS = pa.list_(
     pa.struct(
         {"text": _TEXT, "start": _WHOLE, "end": _WHOLE, "score": _NUMBER, "paper_score": _NUMBER}
-        | {"labels": _TEXTS, "images": _TEXTS, "sources": _TEXTS, "parts": _TEXT}
+        | {"labels": _TEXTS, "images": _TEXTS, "sources": _TEXTS, "noisy": _TEXTS, "parts": _TEXT}
     )
 )
 _PLACE = {"id": _TEXT, "file": _TEXT, "sentence": _WHOLE, "offset": _WHOLE}
-RESULTS = _PLACE | {"text": _TEXT, "status": _TEXT, "reason": _TEXT, "concepts": _SPANS, "spans": _SPANS}
+RESULTS = _PLACE | {"text": _TEXT, "status": _TEXT, "reason": _TEXT}
+RESULTS |= dict.fromkeys(("concepts", "runners_up", "spans"), _SPANS)
 LABELS = {"path": _TEXT, "sha256": _TEXT, **_CLASS, "top": pa.list_(pa.struct(_CLASS)), "error": _TEXT}
 EMBEDDINGS = {"path": _TEXT, "sha256": _TEXT, "embedding": pa.list_(pa.float32())}
 EMBEDDING_SHARD = EMBEDDINGS | {"place": _WHOLE, "error": _TEXT}

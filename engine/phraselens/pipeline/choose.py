@@ -24,10 +24,13 @@ class Choice:
     top: int | None = 1
     min_score: float | None = None
     explain: bool = False
+    runners_up: int = 0
 
     def __post_init__(self) -> None:
         if self.top is not None and self.top < 1:
             raise UsageError("--top takes a number from 1, or `all`.")
+        if self.runners_up < 0:
+            raise UsageError("--runners-up takes a number from 0.")
 
 
 @dataclass(frozen=True)
@@ -35,17 +38,25 @@ class Chosen:
     """By sentence: its spans from best to worst, and those picked. A span is a place in `totals` and `parts`."""
 
     spans: Spans
-    explain: bool
+    choice: Choice
     totals: Sequence[float] = ()
     paper: Sequence[float] = ()
     parts: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     rankings: Mapping[int, Sequence[int]] = field(default_factory=dict)
     picked: Mapping[int, Sequence[int]] = field(default_factory=dict)  # only for sentences with something to find
 
+    def others(self, sentence: int) -> Sequence[int]:
+        """The spans to be shown beside those picked: with `explain` all, and else the runners-up."""
+        ranking, picked = self.rankings.get(sentence, ()), self.picked.get(sentence, ())
+        if self.choice.explain:
+            return ranking
+        best = ranking[: len(picked) + self.choice.runners_up]
+        return [span for span in best if span not in picked][: self.choice.runners_up]
+
 
 def choose(chunk: Chunk, spans: Spans, scores: Scores | None, choice: Choice) -> Chosen:
     if scores is None:
-        return Chosen(spans, choice.explain)
+        return Chosen(spans, choice)
     totals = _listed(scores.total.double())
     rankings, picked = _rank(spans, np.array(totals)), {}
     floors = (scores.least if choice.top else scores.least_of_several, scores.least_of_several)
@@ -54,9 +65,9 @@ def choose(chunk: Chunk, spans: Spans, scores: Scores | None, choice: Choice) ->
         best = _pick(chunk, spans, totals, ranking, choice.top, floors)
         if best or (choice.min_score is not None and totals[ranking[0]] >= scores.least):
             picked[number] = best
-    parts = {name: _listed(part) for name, part in scores.parts.items()} if choice.explain else {}
+    parts = {name: _listed(part) for name, part in scores.parts.items()}
     paper = () if scores.paper is None else _listed(scores.paper)
-    return Chosen(spans, choice.explain, totals, paper, parts, rankings, picked)
+    return Chosen(spans, choice, totals, paper, parts, rankings, picked)
 
 
 def _listed(values: Any) -> list[Any]:
@@ -64,39 +75,59 @@ def _listed(values: Any) -> list[Any]:
 
 
 def results_of(
-    chunk: Chunk, retrieved: Retrieved, observed: Observed, chosen: Chosen, labels_of: LabelsOf | None
+    chunk: Chunk,
+    retrieved: Retrieved,
+    observed: Observed,
+    chosen: Chosen,
+    labels_of: LabelsOf | None,
+    noisy: Callable[[], frozenset[str]],
 ) -> Iterator[Result]:
     """One result a sentence. `labels_of` labels the images to be shown, when the scorer read no labels."""
-    shown = chosen.rankings if chosen.explain else chosen.picked
-    images = {
-        span: observed.hits.get(chosen.spans.phrase[span], NOT_FOUND).images for own in shown.values() for span in own
-    }
+    sentences, firsts, lengths, phrases = chosen.spans
+    others = {number: chosen.others(number) for number in chosen.rankings}
+    shown = [span for own in (*chosen.picked.values(), *others.values()) for span in own]
+    images = {phrases[span]: observed.hits.get(phrases[span], NOT_FOUND).images for span in shown}
     labels = labels_of({image for own in images.values() for image in own}) if labels_of else observed.labels
-    names = {image: label.name for image, label in labels.items() if isinstance(label, Label)}
     failures = retrieved.failures(observed.answers)
-    if unlabelled := {image: label.reason for image, label in labels.items() if isinstance(label, Failure)}:
-        for span, own in images.items():
-            for image in filter(unlabelled.__contains__, own):
-                failures.setdefault(chosen.spans.sentence[span], unlabelled[image])
+    if unlabelled := {image: label.reason for image, label in labels.items() if type(label) is Failure}:
+        for span in shown:
+            for image in filter(unlabelled.__contains__, images[phrases[span]]):
+                failures.setdefault(sentences[span], unlabelled[image])
+    pictures = {phrase: _pictures(own, labels, noisy) for phrase, own in images.items()}
+    part_names, parts = tuple(chosen.parts), [*zip(*chosen.parts.values(), strict=True)]
 
-    def concept(span: int, parts: Mapping[str, Sequence[Any]]) -> Concept:
-        number = chosen.spans.sentence[span]
-        start, end = chunk.offsets(number, chosen.spans.first[span], chosen.spans.length[span])
-        text, hashes = chunk.words[number].text[start:end], tuple(image.sha256 for image in images[span])
-        own_parts = {name: part[span] for name, part in parts.items()}
+    def concept(span: int) -> Concept:
+        start, end = chunk.offsets(sentences[span], firsts[span], lengths[span])
+        text, (names, hashes, sources, penalised) = (
+            chunk.words[sentences[span]].text[start:end],
+            pictures[phrases[span]],
+        )
+        own_parts = dict(zip(part_names, parts[span])) if parts else {}  # noqa: B905 (a hot path)
         paper = chosen.paper[span] if chosen.paper and hashes else None
-        own_labels, sources = [*map(names.get, images[span])], [image.source for image in images[span]]
-        return Concept(text, start, end, chosen.totals[span], own_labels, hashes, own_parts, paper, sources)
+        return Concept(text, start, end, chosen.totals[span], [*names], hashes, own_parts, paper, sources, penalised)
 
     for number, sentence in enumerate(chunk.sentences):
         if number in retrieved.errors:
             yield Result(sentence, "error", reason=retrieved.errors[number])
             continue
-        concepts = [concept(span, {}) for span in chosen.picked.get(number, ())]
-        spans = [concept(span, chosen.parts) for span in shown.get(number, ())] if chosen.explain else None
+        concepts, rest = [*map(concept, chosen.picked.get(number, ()))], [*map(concept, others.get(number, ()))]
         reason = failures.get(number)
         status: Status = "incomplete" if reason else "ok" if number in chosen.picked else "none"
-        yield Result(sentence, status, concepts, reason, spans)
+        if chosen.choice.explain:
+            yield Result(sentence, status, concepts, reason, spans=rest)
+        else:
+            yield Result(sentence, status, concepts, reason, runners_up=rest)
+
+
+def _pictures(
+    images: Sequence[ImageRef], labels: Mapping[ImageRef, Any], noisy: Callable[[], frozenset[str]]
+) -> tuple[Sequence[Any], ...]:
+    """The labels, hashes and sources of a phrase's images, and which of those labels are noisy."""
+    if not images:
+        return (), (), (), ()
+    names = [label.name if type(label) is Label else None for label in map(labels.get, images)]
+    hashes, sources, *_ = zip(*images, strict=True)
+    return names, hashes, sources, (*sorted(noisy().intersection(names)),) if labels else ()
 
 
 def _rank(spans: Spans, totals: np.ndarray) -> dict[int, list[int]]:

@@ -17,10 +17,10 @@ from phraselens.contracts import (
     Scores,
     Shortlist,
 )
-from phraselens.defaults import CLIP_MODEL, MODEL
+from phraselens.defaults import CLIP_MODEL, MODEL, RUNNERS_UP
 from phraselens.errors import UsageError
+from phraselens.inference import Inference
 from phraselens.pipeline.choose import Choice, choose, results_of
-from phraselens.pipeline.inference import Inference
 from phraselens.pipeline.observe import Observed, Observer
 from phraselens.pipeline.retrieve import retrieve
 from phraselens.pipeline.spans import LOCAL_CHUNK, WEB_CHUNK, Chunk, SpanRules, Spans, chunks_of, cut, shortlisting
@@ -99,11 +99,16 @@ class Extractor:
         top: int | None = 1,
         min_score: float | None = None,
         explain: bool = False,
+        runners_up: int = RUNNERS_UP,
         labels: bool = True,
         chunk_size: int | None = None,
     ) -> Iterator[Result]:
         """Results in input order, in memory that does not grow. Without `labels`, none is made just for show."""
-        choice, needs, remote = Choice(top, min_score, explain), self.scorer.needs, self.source.traits.is_remote
+        choice, needs, remote = (
+            Choice(top, min_score, explain, runners_up),
+            self.scorer.needs,
+            self.source.traits.is_remote,
+        )
         observer = Observer(self.source, needs, self.labels, self.embeddings)
         labels_of = partial(self.labels.get, read=self.source.open) if labels and not needs.labels else None
         shortlist_of = shortlisting(needs, self.text_models, self.source.traits.counts)
@@ -115,7 +120,7 @@ class Extractor:
             spans = retrieved.spans.where([bool(shortlist) or text in observed.hits for text in retrieved.spans.phrase])
             scores = self._score(chunk, spans, observed, shortlist) if spans.phrase else None
             chosen = choose(chunk, spans, scores, choice)
-            yield from results_of(chunk, retrieved, observed, chosen, labels_of)
+            yield from results_of(chunk, retrieved, observed, chosen, labels_of, lambda: self.noisy)
 
     def _usable(self, given: Scorer | str) -> Scorer:
         scorer = open_scorer(given)

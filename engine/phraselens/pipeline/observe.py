@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from phraselens.contracts import Failure, Found, ImageRef, ImageSource, Label, Needs, Undecodable
-from phraselens.pipeline.inference import Inference
+from phraselens.inference import Inference
 from phraselens.pipeline.retrieve import Answers, Ask, Retrieved, Searcher
 
 log = logging.getLogger("phraselens")

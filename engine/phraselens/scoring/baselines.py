@@ -25,7 +25,9 @@ class NpmiScorer:
         import torch
 
         if evidence.captions is None:
-            raise UsageError("NPMI needs phrase counts, which only a collection with captions has.")
+            raise UsageError(
+                "NPMI needs phrase counts, which only a collection with captions has. Give one as --source."
+            )
         total, matches = evidence.captions, evidence.matches.tolist()
         words = [word for sentence in evidence.sentences for word in sentence.words]
 

@@ -12,7 +12,7 @@ from phraselens.scoring.paper import PaperScorer, squash
 if TYPE_CHECKING:
     from torch import Tensor
 
-_SPREAD = 5.0  # unrelated photos have a cosine near 0.5; this makes them cost about what five different labels do
+SPREAD = 5.0  # unrelated photos have a cosine near 0.5; this makes them cost about what five different labels do
 
 
 def summed(vectors: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,5 +47,5 @@ class ClipScorer(PaperScorer):
         x1 = counts[evidence.phrase].long() - self.images
         penalty = evidence.noisy[evidence.images[evidence.phrase]].sum(dim=1)
         w1, w2, w3 = self.weights
-        total = squash(w1 * x1.double() + (w2 + w3) * _SPREAD * (coherence - 1), penalty)
+        total = squash(w1 * x1.double() + (w2 + w3) * SPREAD * (coherence - 1), penalty)
         return Scores(total, {"x1": x1, "coherence": coherence, "penalty": penalty})

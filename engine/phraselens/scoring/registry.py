@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from phraselens.contracts import Scorer
-from phraselens.errors import UsageError
+from phraselens.errors import UsageError, did_you_mean
 from phraselens.scoring.baselines import NpmiScorer
 from phraselens.scoring.coherence import ClipScorer
 from phraselens.scoring.fused.scorer import FusedScorer
@@ -27,7 +27,10 @@ def make_scorer(name: str, images: int | None = None, weights: Sequence[float] |
     if name in _WITH_WEIGHTS:
         return _WITH_WEIGHTS[name](**options | ({} if weights is None else {"weights": weights}))
     if name != "fused" and not Path(name).is_file():
-        raise UsageError(f"There is no scorer {name!r}. Use fused, paper, clip, npmi, or a file that `fit` wrote.")
+        near = did_you_mean(name, ["fused", "npmi", *_WITH_WEIGHTS, *map(str, Path().glob("*.safetensors"))])
+        raise UsageError(
+            f"There is no scorer {name!r}. {near}Use fused, paper, clip, npmi, or a file that `fit` wrote."
+        )
     if weights is not None:
         raise UsageError("--weights applies to the paper and clip scorers; fused has fitted weights of its own.")
     return FusedScorer(**options, weights=None if name == "fused" else name)

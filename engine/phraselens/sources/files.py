@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from phraselens.contracts import Failure, ImageRef, Location, Picture, Undecodable
-from phraselens.errors import UsageError, cause_of
+from phraselens.errors import UsageError, cause_of, missing_file
 from phraselens.records import StrPath
 from phraselens.sources.members import UNREADABLE, read_member
 from phraselens.store.folder import Store, stamp_of
@@ -52,11 +52,14 @@ def find_images(paths: Iterable[StrPath]) -> list[Location]:
     found = []
     for path in map(Path, paths):
         if not path.exists():
-            raise UsageError(f"There is no file or folder {path}.")
+            raise missing_file(path, "file or folder")
         files = filter(is_image_name, walk(str(path))) if path.is_dir() else [str(path)]
         found += [Location(file) for file in files]
     if not found:
-        raise UsageError("Found no image there. In folders, only files with an image's suffix count.")
+        raise UsageError(
+            f"Found no image in {path}. Only files with an image's suffix count. For those inside archives, Parquet "
+            "or ZIM files, run `phraselens index` and give its name as --source."
+        )
     return found
 
 

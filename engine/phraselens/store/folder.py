@@ -168,7 +168,7 @@ class Store:
 
 def _open_frozen(folder: Path, own: Path) -> Database:
     if not (folder / FILENAME).is_file():
-        raise UsageError(f"--base-store: there is no store at {folder}.")
+        raise UsageError(f"There is no store at {folder}. Give --base-store the folder that holds store.sqlite.")
     if folder.resolve() == own.resolve():
         raise UsageError("--base-store and --store are the same folder. Give each shard a --store of its own.")
     log = folder / f"{FILENAME}-wal"

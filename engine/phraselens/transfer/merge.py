@@ -41,7 +41,7 @@ def merge(
 def _stores_at(folder: Path) -> list[Path]:
     """The store in a folder, or else those in its subfolders."""
     if not (files := sorted(folder.glob(FILENAME)) or sorted(folder.glob(f"*/{FILENAME}"))):
-        raise UsageError(f"There is no store at {folder}.")
+        raise UsageError(f"There is no store at {folder}. Give a shard's --store, or the folder that holds those.")
     return [file.parent for file in files]
 
 
@@ -65,12 +65,18 @@ def _check_shards(paths: list[Path]) -> None:
             raise UsageError(f"{path} is cut short: it lacks a shard's last line. Run that shard again.")
         first_path, first = next(iter(ends.values()), (path, end))
         if (end["of"], end["job"]) != (first["of"], first["job"]):
-            raise UsageError(f"{first_path} and {path} are from different jobs: their input, options or N differ.")
+            raise UsageError(
+                f"{first_path} and {path} are from different jobs: their input, options or N differ. Redo one."
+            )
         if end["shard"] in ends:
-            raise UsageError(f"Shard {end['shard']} is given twice: {ends[end['shard']][0]} and {path}.")
+            raise UsageError(f"Shard {end['shard']} is given twice: {ends[end['shard']][0]} and {path}. Leave one out.")
         ends[end["shard"]] = (path, end)
     if len(ends) != end["of"]:
         missing = [str(index) for index in range(min(end["of"], len(ends) + 20)) if index not in ends]
-        raise UsageError(f"Of {end['of']} shards, these are missing: {', '.join(missing)}.")
+        raise UsageError(
+            f"Of {end['of']} shards, these are missing: {', '.join(missing)}. Run them, and give every output."
+        )
     if count != end["total"] or place_sum != count * (count - 1) // 2:
-        raise UsageError(f"The shards hold {count} lines that are not the job's {end['total']}; one was edited.")
+        raise UsageError(
+            f"The shards hold {count} lines that are not the job's {end['total']}; one was edited. Run it again."
+        )

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from phraselens.contracts import Failure, ImageRef
 from phraselens.defaults import CLIP_MODEL, MULTILINGUAL_MODEL
 from phraselens.errors import ModelError, PhraselensError, UsageError
-from phraselens.pipeline.inference import read_checked
+from phraselens.inference import read_checked
 from phraselens.sources.collection.search import CaptionedCollection, Collection
 from phraselens.sources.several import Several
 from phraselens.store import Store
@@ -27,6 +27,7 @@ from phraselens.transfer.pack_format import (
     PackReport,
     table_of,
 )
+from phraselens.watson_like import WatsonLike
 from phraselens.workspace import Workspace, open_embedder, open_labeler, open_source
 from phraselens_models.catalog.base import NeuralModel
 from phraselens_models.catalog.weights import folder_name
@@ -74,7 +75,8 @@ def write_pack(
             *(open_labeler(name, store, clip_model=zero_shot, offline=offline) for name in wanted.labelers),
             *(open_embedder(name, store, offline=offline) for name in wanted.clip),
         ]
-        networks = [model for model in opened if isinstance(model, NeuralModel)]
+        parts = (part for model in opened for part in (model.networks if isinstance(model, WatsonLike) else [model]))
+        networks = [part for part in parts if isinstance(part, NeuralModel)]
         encoders = [encoder for name in wanted.text for encoder in _encoders(name, store, offline, bool(networks))]
         names = [*dict.fromkeys(_add_model(writer, model) for kind in (networks, encoders) for model in kind)]
         for sha256, image in images.items():

@@ -15,7 +15,7 @@ import numpy as np
 
 from phraselens.contracts import Location
 from phraselens.defaults import SAMPLE, WEB_SOURCES
-from phraselens.errors import PhraselensError, UsageError
+from phraselens.errors import PhraselensError, UsageError, missing_file
 from phraselens.sources.collection.index_files import check_name, new_index
 from phraselens.sources.collection.writing import write_index
 from phraselens.store import Store, StrPath
@@ -41,7 +41,7 @@ def unpack(file: StrPath, *, store: Store | StrPath | None = None) -> PackReport
     """Merge a pack into a store. The newer search wins; another collection or model of the same name is refused."""
     store, path = Store.of(store), Path(file)
     if not path.is_file():
-        raise UsageError(f"There is no file {path}.")
+        raise missing_file(path)
     remove_abandoned(store.path, ".unpack-*")
     with ExitStack() as stack:
         # The pack becomes a store of its own first, on the same disk.
@@ -63,7 +63,9 @@ def _stage(archive: zipfile.ZipFile, staged: Store) -> PackReport:
     manifest = _manifest(archive)
     report, files = PackReport(**manifest["contents"]), manifest["files"]
     if (size := sum(size for _, size in files.values())) > shutil.disk_usage(staged.path).free:
-        raise PhraselensError(f"The pack needs {size / 1e9:.1f} GB, more than is free at {staged.path.parent}.")
+        raise PhraselensError(
+            f"The pack needs {size / 1e9:.1f} GB, more than is free at {staged.path.parent}. Make room."
+        )
     for name, (sha256, _) in files.items():
         is_image = name.startswith("images/")
         target = staged.image_path(sha256) if is_image else staged.path / name

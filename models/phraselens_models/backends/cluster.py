@@ -14,10 +14,10 @@ from weakref import WeakValueDictionary
 from phraselens_models.backends.devices import best_precision
 from phraselens_models.backends.local import local_runner
 from phraselens_models.backends.network import Blueprint, Row, Runner
+from phraselens_models.errors import ModelError, ModelUsageError
 from phraselens_models.images.preprocessing import Encoded, Preprocessing
 from phraselens_models.runtime import Runtime
 from phraselens_models.streams import batched
-from phraselens_models.types import ModelError, ModelUsageError
 
 _BLOCK_A_CORE, _GPU_BLOCK = 32, 1024
 _BLOCKS_A_WORKER, _RESTARTS = 3, 5

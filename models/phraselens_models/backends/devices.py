@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import torch
 
+from phraselens_models.errors import ModelUsageError
 from phraselens_models.runtime import Precision, Runtime
-from phraselens_models.types import ModelUsageError
 
 log = logging.getLogger("phraselens.models")
 _OLDER_BUILD = "install the CUDA 12.6 build of torch and torchvision (cu126 on pytorch.org)"

@@ -13,9 +13,10 @@ from phraselens_models.backends import gpu_decoding
 from phraselens_models.backends.devices import is_out_of_memory
 from phraselens_models.backends.network import Network, Row, with_gaps
 from phraselens_models.backends.tuning import tuned
+from phraselens_models.errors import ModelError
 from phraselens_models.runtime import Runtime
 from phraselens_models.streams import batched, map_ahead, usable_cores
-from phraselens_models.types import ModelError, Undecodable
+from phraselens_models.types import Undecodable
 
 log = logging.getLogger("phraselens.models")
 

@@ -18,9 +18,9 @@ from phraselens_models.backends.folding import fold_batch_norm
 from phraselens_models.backends.network import Blueprint, Network, cpu_batch_size
 from phraselens_models.backends.tuning import FromPixels
 from phraselens_models.backends.vino import Graph, compiled, converted, ov
+from phraselens_models.errors import ModelUsageError
 from phraselens_models.files import in_use, remove_abandoned
 from phraselens_models.runtime import Runtime
-from phraselens_models.types import ModelUsageError
 
 log = logging.getLogger("phraselens.models")
 _LAYOUT = 1  # raise it when a change here alters the graphs

@@ -9,9 +9,9 @@ import numpy as np
 from phraselens_models.backends.devices import int8_bits
 from phraselens_models.backends.equalising import convolutions_of, equalise, inputs_of
 from phraselens_models.backends.vino import Graph, compiled, ops
+from phraselens_models.errors import ModelUsageError
 from phraselens_models.images.photos import crops
 from phraselens_models.images.preprocessing import Preprocessing
-from phraselens_models.types import ModelUsageError
 
 log = logging.getLogger("phraselens.models")
 _PHOTOS = (

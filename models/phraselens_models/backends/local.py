@@ -3,8 +3,8 @@
 from phraselens_models.backends.cpu import CpuRunner
 from phraselens_models.backends.gpu import GpuRunner
 from phraselens_models.backends.network import Blueprint, Runner
+from phraselens_models.errors import ModelUsageError
 from phraselens_models.runtime import Runtime
-from phraselens_models.types import ModelUsageError
 
 
 def local_runner(blueprint: Blueprint, runtime: Runtime) -> Runner:

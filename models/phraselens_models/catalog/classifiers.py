@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 from phraselens_models.catalog import tables, wordnet
 from phraselens_models.catalog.base import NeuralLabeler
 from phraselens_models.catalog.weights import Shelf, load_into, read_tensors
+from phraselens_models.errors import ModelError, ModelUsageError
 from phraselens_models.images.preprocessing import Preprocessing
 from phraselens_models.runtime import Runtime
-from phraselens_models.types import Label, ModelError, ModelUsageError
+from phraselens_models.types import Label
 
 if TYPE_CHECKING:
     from torch import nn
@@ -62,7 +63,7 @@ class Classifier(NeuralLabeler):
 
     def identity(self) -> list[object]:
         weights, (classes, groups) = self.shelf.digest(self.checkpoint), self._classes_and_groups
-        named = [[label.name, label.id, 1.0, []] for label in classes]  # as stored keys have them
+        named = [(label.name, label.id, 1.0, ()) for label in classes]  # as stored keys have them
         return [weights, self.architecture, astuple(self.preprocessing), [named, groups]]
 
     def build(self) -> Network:
@@ -124,7 +125,9 @@ class TimmClassifier(Classifier):
     def outputs(self) -> list[Label]:
         names = self.config.get("label_names") or tables.imagenet_ids(self.config["num_classes"])
         if not names or len(names) != self.config["num_classes"]:
-            raise ModelUsageError(f"{self.name} has no ImageNet head and no `label_names` in its config.json.")
+            raise ModelUsageError(
+                f"{self.name} has no ImageNet head and no `label_names` in its config.json. List its classes there."
+            )
         if all(map(tables.is_wordnet_id, names)):
             return tables.imagenet_classes(names)
         return tables.unique_names([Label(name, str(index)) for index, name in enumerate(names)])
@@ -135,7 +138,10 @@ class TimmClassifier(Classifier):
         arguments = self.architecture
         # These would make timm fetch or unpickle files that the config names.
         if not timm.is_model(arguments["model_name"]) or any("pretrained" in key or "path" in key for key in arguments):
-            raise ModelUsageError(f"The config of {self.name} does not describe a plain timm architecture.")
+            raise ModelUsageError(
+                f"The config of {self.name} does not describe a plain timm architecture. "
+                "Check its `architecture`, and remove arguments that name files."
+            )
         return timm.create_model(**arguments, pretrained_cfg_overlay={"input_size": tuple(self.config["input_size"])})
 
 
@@ -215,7 +221,7 @@ def _timm_origin(name: str, shelf: Shelf) -> str:
     if Path(name).is_dir() or (shelf.find(name, _CONFIG) and "/" not in name):
         return name
     if not is_repository(name if "/" in name else f"timm/{name}") and name.count("/") > 0:
-        raise ModelUsageError(f"There is no model folder {name}.")
+        raise ModelUsageError(f"There is no model folder {name}. Check the path, or give a name such as resnet50.")
     if "/" in name:
         return name
     repository = f"timm/{name}"

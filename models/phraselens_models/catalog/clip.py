@@ -14,9 +14,10 @@ import numpy as np
 from phraselens_models.catalog.base import NeuralLabeler, NeuralModel
 from phraselens_models.catalog.classifiers import is_repository
 from phraselens_models.catalog.weights import Shelf
+from phraselens_models.errors import ModelUsageError
 from phraselens_models.images.preprocessing import Preprocessing
 from phraselens_models.runtime import Runtime
-from phraselens_models.types import Failure, Label, ModelUsageError, Picture, Undecodable
+from phraselens_models.types import Failure, Label, Picture, Undecodable
 
 if TYPE_CHECKING:
     from phraselens_models.backends.network import Network
@@ -69,7 +70,9 @@ class _ClipModel(NeuralModel):
             config = json.loads(self.files[0].read_bytes())
             Preprocessing.from_open_clip(config)
         except (ValueError, KeyError, TypeError) as error:
-            raise ModelUsageError(f"{self.files[0]} is not an open_clip config.") from error
+            raise ModelUsageError(
+                f"{self.files[0]} is not an open_clip config. Copy it again from the model's repository."
+            ) from error
         return config
 
     @cached_property

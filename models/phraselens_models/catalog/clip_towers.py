@@ -18,9 +18,9 @@ from open_clip.transformer import QuickGELU, ResidualAttentionBlock
 from torch import Tensor, nn
 
 from phraselens_models.catalog.weights import load_into, read_tensors
+from phraselens_models.errors import ModelUsageError
 from phraselens_models.quiet import quiet
 from phraselens_models.streams import batched
-from phraselens_models.types import ModelUsageError
 
 log = logging.getLogger("phraselens.models")
 _QUICK_GELU_SLOPE = 1.702

@@ -20,9 +20,9 @@ from phraselens_models.backends.devices import best_precision, resolve
 from phraselens_models.backends.text_layers import ClipLayers, DistilBertLayers
 from phraselens_models.catalog.clip import ClipEmbedder
 from phraselens_models.catalog.weights import Shelf, read_tensors
+from phraselens_models.errors import ModelError, ModelUsageError
 from phraselens_models.runtime import Runtime
 from phraselens_models.streams import Recent, batched
-from phraselens_models.types import ModelError, ModelUsageError
 
 Words = tuple[str, list[str], list[int], list[int]]  # a text, its normalised words, and their starts and ends
 _CLIP_LAYERS = 4  # these already know a set phrase, and later ones add nothing to that
@@ -94,7 +94,9 @@ class ClipText(TextEncoder):
     def _layers(self) -> ClipLayers:
         model, tensors = self._model.config["model_cfg"], self._tensors
         if len(tensors.get("token_embedding.weight", ())) != _CLIP_TOKENS or model["text_cfg"].get("no_causal_mask"):
-            raise ModelUsageError(f"--text-model: {self.origin} has another kind of text tower than OpenAI's CLIP.")
+            raise ModelUsageError(
+                f"{self.origin} has another kind of text tower than OpenAI's. Use another --text-model."
+            )
         is_bf16 = self._precision != "fp32" and best_precision(self.device) == "bf16"
         dtype = torch.bfloat16 if is_bf16 else torch.float32
         depth = self._depth or model["text_cfg"].get("layers", 12)
@@ -190,7 +192,9 @@ class MultilingualText(TextEncoder):
         except ModelError:
             raise
         except Exception as error:  # tokenizers raises nothing narrower
-            raise ModelUsageError(f"--text-model: {self.origin} is damaged, or is not a DistilBERT.") from error
+            raise ModelUsageError(
+                f"{self.origin} is damaged, or is no DistilBERT. Use another --text-model."
+            ) from error
         tokenizer.no_padding()
         tokenizer.no_truncation()
         return tokenizer, layers

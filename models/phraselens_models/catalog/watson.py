@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from phraselens_models.catalog import wordnet
+from phraselens_models.errors import ModelUsageError
 from phraselens_models.images.decoding import IMAGE_SUFFIXES, decode
-from phraselens_models.types import Failure, Label, ModelUsageError, Picture, Undecodable
+from phraselens_models.types import Failure, Label, Picture, Undecodable
 
 log = logging.getLogger("phraselens.models")
 
@@ -31,8 +32,10 @@ class WatsonRecordings:
 
     def __init__(self, path: Path) -> None:
         if not path.exists():
-            raise ModelUsageError(f"There are no Watson replies at {path}.")
-        self.name = f"watson:{path}"
+            raise ModelUsageError(
+                f"There are no Watson replies at {path}. Give a JSON file of them, or a folder of such."
+            )
+        self.name, self.path = f"watson:{path}", path
         self.files = sorted(path.rglob("*.[jJ][sS][oO][nN]")) if path.is_dir() else [path]
         self.replies = [reply for file in self.files for reply in _read(file)]
         if not self.replies:
@@ -62,6 +65,15 @@ class WatsonRecordings:
             "%d of %d images matched one of the %d replies in %s.", len(matched), total, len(self.replies), self.name
         )
         return placed
+
+    def with_images(self) -> dict[Path, Label]:
+        """Those of the images beside the replies, or below their folder, that have a label."""
+        folder = self.path if self.path.is_dir() else self.path.parent
+        outcomes = self._by_side_path
+        if not all(reply.side_image for reply in self.replies):
+            images = sorted(str(path) for path in folder.resolve().rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES)
+            outcomes = self.among(images)._by_origin | outcomes
+        return {Path(x): label for x, label in outcomes.items() if isinstance(label, Label) and "://" not in x}
 
     def label(self, pictures: Iterable[Picture]) -> Iterator[Label | Undecodable | Failure | None]:
         for data, origin in pictures:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from phraselens_models.errors import ModelError
 from phraselens_models.files import sha256_of, whole_file
-from phraselens_models.types import ModelError
 
 log = logging.getLogger("phraselens.models")
 
@@ -60,7 +60,7 @@ class Shelf:
             for filename in filenames:
                 if (path := Path(model, filename)).is_file():
                     return path
-            raise NoSuchFile(f"The model folder {model} has no {' or '.join(filenames)}.")
+            raise NoSuchFile(f"The model folder {model} has no {' or '.join(filenames)}. Copy that into it.")
         if found := self.find(model, filenames):
             return found
         from huggingface_hub import try_to_load_from_cache
@@ -123,4 +123,6 @@ def load_into(module: Any, tensors: dict[str, Any], path: Path) -> None:
     try:
         module.load_state_dict(tensors, strict=True)
     except (RuntimeError, TypeError) as error:
-        raise ModelError(f"{path} does not hold the weights of the architecture in its config.") from error
+        raise ModelError(
+            f"{path} does not hold the weights of the architecture in its config. Take both from one model."
+        ) from error

@@ -6,7 +6,8 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from phraselens_models.catalog import tables
-from phraselens_models.types import Label, ModelUsageError
+from phraselens_models.errors import ModelUsageError
+from phraselens_models.types import Label
 
 
 class _Synset(NamedTuple):
@@ -72,7 +73,7 @@ def lineage(label: Label) -> list[str]:
 def broaden(classes: Sequence[Label]) -> tuple[list[Label], list[int]]:
     """The broad classes, and which of them each class falls under. A class under none stays as it is."""
     if not any(label.id in _synsets() for label in classes):
-        raise ModelUsageError("+broad needs a model whose classes are WordNet ids, as ImageNet's are.")
+        raise ModelUsageError("+broad needs a model whose classes are WordNet ids, as ImageNet's are. Leave it out.")
     broad, ids = _broad_labels(), _broad_ids()
     groups: dict[Label, int] = {}
     members = []

@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, distribution
 
 from PIL import Image
 
-from phraselens_models.types import ModelUsageError
+from phraselens_models.errors import ModelUsageError
 
 
 def crops(filename: str, count: int, smallest: float = 0.8) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from phraselens.errors import UsageError
+from phraselens.errors import UsageError, did_you_mean
 from phraselens.inputs.lines import input_error, read_text, suffix_of
 from phraselens.inputs.tables import Row, column_key, read_rows
 
@@ -33,14 +33,16 @@ def read_captions(path: Path, column: str | None, encoding: str) -> Iterator[tup
         image_column, caption_column = names = names or _choose_columns(path, line, fields, column, rows)
         image = fields.get(image_column)
         if not isinstance(image, str) or not image.strip():
-            raise input_error(path, line, f"there is no image path in {image_column!r}")
+            raise input_error(path, line, f"there is no image path in {image_column!r}. Fill it in, or remove the row")
         cell, image = fields.get(caption_column), image.strip().replace("\\", "/")
         if type(cell) is str and cell[:1] != "[":
             yield line, image, cell
             continue
         for text in listed_in(cell) or [None]:
             if isinstance(text, dict | list):
-                raise input_error(path, line, f"{caption_column!r} is not text or a list of texts")
+                raise input_error(
+                    path, line, f"{caption_column!r} is not text or a list of texts. Name another with --text-column"
+                )
             yield line, image, "" if text is None else str(text)
 
 
@@ -57,7 +59,7 @@ def _choose_columns(
 ) -> tuple[str, str]:
     image = next((name for name in IMAGE_COLUMNS if name in first), None)
     if image is None:
-        raise input_error(path, line, "there is no field 'file_name' with the image's path")
+        raise input_error(path, line, "there is no field 'file_name' with the image's path. Add or rename it")
     known, examples = [column_key(wanted)] if wanted else CAPTION_COLUMNS, dict(first)
     if first.keys().isdisjoint(known):  # JSON Lines may leave a field out where it is empty
         for row in rows():
@@ -67,8 +69,13 @@ def _choose_columns(
     if not (candidates or wanted) and len(others) == 1 and others[0] not in NEVER_CAPTIONS:
         candidates = [name for name in others if _is_words(examples[name])]
     if len(candidates) != 1:
+        near = did_you_mean(wanted or "", others)
         cause = f"there is no column {wanted!r}" if wanted else "cannot tell which column holds the captions"
-        raise input_error(path, line, f"{cause}. Choose from {', '.join(others) or 'nothing'} with --text-column")
+        raise input_error(
+            path,
+            line,
+            f"{cause}. {near}Choose from {', '.join(others) or 'nothing'} with --text-column",
+        )
     return image, candidates[0]
 
 
@@ -83,7 +90,9 @@ def _json_rows(path: Path, encoding: str) -> Iterator[Row]:
     except (ValueError, RecursionError) as error:
         syntax = error if isinstance(error, json.JSONDecodeError) else None
         if not syntax or syntax.msg != "Extra data":
-            raise input_error(path, syntax.lineno if syntax else 1, "this is not valid JSON") from None
+            raise input_error(
+                path, syntax.lineno if syntax else 1, "this is not valid JSON. It may be cut off; copy it again"
+            ) from None
         document = {"file_name": None}
     if isinstance(document, dict) and "file_name" in document:
         yield from read_rows(path, IMAGE_COLUMNS, encoding, "jsonl")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from phraselens.contracts import Location
-from phraselens.errors import UsageError
+from phraselens.errors import UsageError, did_you_mean
 from phraselens.inputs.tables import column_key
 from phraselens.sources.collection.archives import Entry, LeaveOut
 from phraselens.sources.collection.captions import CAPTION_COLUMNS, NEVER_CAPTIONS, listed_in
@@ -86,7 +86,10 @@ def _caption_columns(path: Path, schema: Any, classes: dict[str, list[str]], wan
     texts = [field.name for field in schema if re.fullmatch(r"(\w*list<\w+: )?(large_)?string>?", str(field.type))]
     if wanted:
         if not (named := [name for name in schema.names if column_key(name) == column_key(wanted)]):
-            raise UsageError(f"{path} has no column {wanted!r}. Give --text-column one of: {', '.join(schema.names)}.")
+            near = did_you_mean(wanted, schema.names)
+            raise UsageError(
+                f"{path} has no column {wanted!r}. {near}Give --text-column one of: {', '.join(schema.names)}."
+            )
         return named
     known = [name for name in texts if re.sub(r"_?\d+$", "", column_key(name)) in (*CAPTION_COLUMNS, "txt")]
     labels = [name for name in (*classes, *texts) if column_key(name) in _CLASS_COLUMNS]

@@ -1,0 +1,82 @@
+"""Tagging the terms of a list, with no model."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from phraselens.inputs.term_lists import read_terms
+from phraselens.pipeline.choose import Choice
+from phraselens.pipeline.spans import LOCAL_CHUNK, Chunk, SpanRules, chunks_of, cut
+from phraselens.records import Concept, Result, Results, Sentence, StrPath
+from phraselens.variants import content_places, key_of, marks_in, signs_after, singular
+
+_ANY_LENGTH = SpanRules(min_words=1)
+_TERMS = None  # the key in a node of the trie under which its terms stand, by their marks
+
+
+class TermTagger:
+    """`terms` are a file, a list of terms, or terms with their further variants.
+
+    A term is also found in another case or number, and with or without hyphens and possessives.
+    """
+
+    def __init__(self, terms: StrPath | Iterable[str] | Mapping[str, Iterable[str]], encoding: str = "utf-8") -> None:
+        self.files: list[Path] = []
+        if isinstance(terms, str | os.PathLike):
+            self.files, terms = [Path(terms)], read_terms(terms, encoding)
+        listed = terms if isinstance(terms, Mapping) else dict.fromkeys(terms, ())
+        spellings = [*((term, term) for term in listed), *((x, term) for term, own in listed.items() for x in own)]
+        self.digest = hashlib.sha256(ascii(spellings).encode()).hexdigest()
+        self._trie: dict[Any, Any] = {}
+        for spelling, term in spellings:
+            node, key = self._trie, key_of(spelling)
+            for word in key.words:
+                node = node.setdefault(word, {})
+            node.setdefault(_TERMS, {}).setdefault(key.marks, term)
+
+    def __call__(self, text: str, *, top: int | None = None) -> Result:
+        return next(self.stream([text], top=top))
+
+    def extract(self, sentences: Iterable[Sentence | str], *, top: int | None = None) -> Results:
+        return Results(self.stream(sentences, top=top))
+
+    def stream(self, sentences: Iterable[Sentence | str], *, top: int | None = None) -> Iterator[Result]:
+        """Of terms that overlap, the one with more words wins, and then the earlier. They come in that order."""
+        top = Choice(top).top
+        for batch in chunks_of(sentences, LOCAL_CHUNK):
+            chunk = cut(batch, _ANY_LENGTH)
+            for number, sentence in enumerate(batch):
+                if number in chunk.errors:
+                    yield Result(sentence, "error", reason=chunk.errors[number])
+                else:
+                    concepts = self._concepts(chunk, number)[:top]
+                    yield Result(sentence, "ok" if concepts else "none", concepts)
+
+    def _concepts(self, chunk: Chunk, number: int) -> list[Concept]:
+        words, concepts, taken = chunk.words[number], [], set[int]()
+        for _, first, stop, term in sorted(self._matches(chunk, number)):
+            if taken.isdisjoint(range(first, stop)):
+                taken.update(range(first, stop))
+                start, end = chunk.offsets(number, first, stop - first)
+                end = max(end, words.ends[stop - 1] + len(signs_after(words, stop)))
+                concepts.append(Concept(words.text[start:end], start, end, 1.0, parts={"term": term}))
+        return concepts
+
+    def _matches(self, chunk: Chunk, number: int) -> Iterator[tuple[int, int, int, str]]:
+        """Each as its rank, its first word, the word after it, and its term."""
+        words = chunk.words[number]
+        places = content_places(words)
+        keys = [*map(singular, words.words if type(places) is range else map(words.words.__getitem__, places)), ""]
+        for at, node in enumerate(map(self._trie.get, keys)):
+            count = 1
+            while node:
+                if _TERMS in node:
+                    first, stop = places[at], places[at + count - 1] + 1
+                    if term := node[_TERMS].get(marks_in(words, first, stop)):
+                        is_possessive = stop < len(words.words) and stop not in places
+                        stop += is_possessive and term.casefold().endswith(("'s", "\u2019s"))
+                        if chunk.allowed(number, [first], stop - first):
+                            yield -count, first, stop, term
+                node, count = node.get(keys[at + count]), count + 1

@@ -1,0 +1,110 @@
+"""A term list from results, and tagging by such a list."""
+
+import csv
+
+import openpyxl
+import pytest
+
+import phraselens
+from helpers import lines, python, run
+from phraselens import Concept, Result, Sentence, TermTagger, UsageError
+
+
+def results(*mentions):
+    return [
+        Result(Sentence(f"See {text}.", number // 2), "ok", [Concept(text, 4, 4 + len(text), 0.8)])
+        for number, text in enumerate(mentions)
+    ]
+
+
+def tagged(tagger, text):
+    return [(concept.text, concept.parts["term"]) for concept in tagger(text).concepts]
+
+
+def test_variants_share_a_row():
+    forms = [
+        "tennis racket",
+        "tennis racket",
+        "Tennis Racket",
+        "two tennis rackets",
+        "tennis-racket",
+        "tennis racket's",
+    ]
+    [term] = phraselens.terms(results(*forms))
+    assert (term.term, term.count, term.documents) == ("tennis racket", 6, 3)
+    assert sorted(term.variants) == ["Tennis Racket", "tennis racket's", "tennis rackets", "tennis-racket"]
+    assert term.mention.text in term.example
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "rows"),
+    [
+        ("bay leaf", "bay leaves", 1),
+        ("field mouse", "field mice", 1),
+        ("blue frobnix", "blue frobnixes", 1),
+        ("St. Louis", "St Louis", 1),
+        ("Parkinson’s disease", "parkinsons disease", 1),
+        ("baked beans", "baking beans", 2),
+        ("C# book", "C++ book", 2),
+        ("Three Mile Island", "Mile Island", 2),
+        ("vitamin s", "vitamin", 2),
+    ],
+)
+def test_only_variants_are_merged(one, other, rows):
+    assert len(phraselens.terms(results(one, other))) == rows
+
+
+def test_a_domains_own_terms_come_before_the_merely_frequent():
+    found = phraselens.terms(results(*["last year"] * 40, *["high school"] * 20, *["torque wrench"] * 6, "flux gasket"))
+    assert [term.term for term in found] == ["torque wrench", "flux gasket", "high school", "last year"]
+
+
+def test_exactly_the_listed_terms_are_tagged():
+    tagger = TermTagger({"tennis racket": ["bat"], "table tennis racket": [], "C++": [], "McDonald's": []})
+    assert tagged(tagger, "TENNIS-RACKETS, a table tennis racket's grip") == [
+        ("table tennis racket", "table tennis racket"),
+        ("TENNIS-RACKETS", "tennis racket"),
+    ]
+    assert tagged(tagger, "Two bats, C++ and McDonald’s") == [
+        ("bats", "tennis racket"),
+        ("C++", "C++"),
+        ("McDonald’s", "McDonald's"),
+    ]
+    assert tagger("I like tennis. Racket sports, tennis, racket and C# or C too").status == "none"
+
+
+def test_the_list_goes_through_a_spreadsheet_and_needs_no_model(tmp_path):
+    found = tmp_path / "results.jsonl"
+    phraselens.extract(["A café table", "=Big Macs"], TermTagger(["café table", "Big Mac"])).save(found)
+    run("terms", found, "-o", listed := tmp_path / "terms.csv")
+    assert listed.read_bytes().startswith("\ufeffterm,count,score,labels,variants,documents,example".encode())
+    rows = list(csv.reader(listed.read_text("utf-8-sig").splitlines()))
+    assert "'=Big Macs" in (row[-1] for row in rows)
+    workbook = openpyxl.Workbook()
+    for row in [["My terms"], [], *rows, [None, 3]]:
+        workbook.active.append(row)
+    workbook.save(tmp_path / "terms.xlsx")
+    (tmp_path / "german.csv").write_text("sep=;\r\n" + "".join(";".join(row) + "\r\n" for row in rows), "utf-16")
+    (tmp_path / "plain.txt").write_text("café table\n\n big mac \n")
+    (tmp_path / "column.csv").write_text('café table;;\n"big mac";;\n;;\n')
+    for name in ("terms.csv", "terms.xlsx", "german.csv", "plain.txt", "column.csv"):
+        assert [text for text, _ in tagged(TermTagger(tmp_path / name), "Café tables, a Big Mac")] == [
+            "Café tables",
+            "Big Mac",
+        ]
+    code = """if True:
+        import atexit, sys, phraselens.cli
+        atexit.register(lambda: print("torch" in sys.modules))
+        phraselens.cli.main()"""
+    output = python(code, "extract", "a Big Mac", "--terms", listed, "--format", "conll")
+    assert output.split() == ["a", "O", "Big", "B-CONCEPT", "Mac", "I-CONCEPT", "False"]
+
+
+def test_a_list_that_cannot_be_read_says_why(tmp_path):
+    (path := tmp_path / "terms.csv").write_text("phrase,count\nbig mac,3\n")
+    with pytest.raises(UsageError, match=r"line 1.*'term'"):
+        TermTagger(path)
+    path.write_text("term\ncafé table\n", "cp1252")
+    assert "line 2" in (error := run("extract", "x", "--terms", path, status=2).stderr) and "--terms-encoding" in error
+    [result] = lines(run("extract", "Café tables", "--terms", path, "--terms-encoding", "cp1252"))
+    assert result["concepts"][0]["term"] == "café table"
