@@ -50,6 +50,21 @@ def api(sentences, scorer):
     return _timed(started, lambda: extractor.extract(texts), len(texts))
 
 
+def _tantivy_index(folder, captions):
+    import tantivy
+
+    folder.mkdir()
+    schema = tantivy.SchemaBuilder().add_text_field("words", tokenizer_name="whitespace")
+    writer = tantivy.Index(schema.add_unsigned_field("rank", fast=True).build(), str(folder)).writer(num_threads=1)
+    for place, (_, words) in enumerate(captions):
+        document = tantivy.Document(words=" ".join(words))
+        document.add_unsigned("rank", len(words) << 40 | place)
+        writer.add_document(document)
+    writer.commit()
+    writer.wait_merging_threads()
+    return folder
+
+
 def bare_look_ups(folder, phrases, sentences):
     started = time.perf_counter()
     import tantivy
@@ -91,10 +106,10 @@ def stored(data, scratch):
     timed_command("label", "--source", SOURCE, "--embed", "-o", "/dev/null")
     extractor, asked = phraselens.Extractor(SOURCE, scorer="paper"), []
     rank = extractor.source.rank
-    extractor.source.rank = lambda phrase, depth: asked.append(phrase) or rank(phrase, depth)
+    extractor.source.rank = lambda phrases, depth: asked.extend(phrases) or rank(phrases, depth)
     extractor.extract(texts)
-    (phrases := scratch / "phrases.json").write_text(json.dumps([phrase.split() for phrase in asked]))
-    folder = extractor.store.collections()[SOURCE] / "phrases"
+    (phrases := scratch / "phrases.json").write_text(json.dumps([phrase.split() for phrase in asked if " " in phrase]))
+    folder = _tantivy_index(scratch / "tantivy", extractor.source.phrases.captions())
     contenders = {
         f"Bare tantivy loop, the same {len(asked):,} look-ups": partial(bare_look_ups, folder, phrases, len(texts)),
         "`extract --scorer paper`": partial(command_line, sentences, SOURCE),

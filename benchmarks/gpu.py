@@ -7,6 +7,7 @@ import os
 import sys
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from harness import in_own_process, peak_memory, race, table
@@ -76,6 +77,31 @@ def main(folder, name=MODEL):
         "Peak host memory": peak_memory,
     }
     table(f"Labelling {IMAGES:,} JPEG files on {DEVICE}", rows, columns)
+    devices = {device: partial(text_layers, device) for device in dict.fromkeys(("cpu", DEVICE))}
+    table("CLIP's text layers", race(devices), {"Phrases a second": lambda row: f"{row['rate']:,.0f}"})
+
+
+def text_layers(device):
+    """The four layers that `fused` runs, in fp32 with random weights, on phrases of three tokens."""
+    import torch
+
+    from phraselens_models.backends.text_layers import ClipLayers
+
+    shapes = {
+        "attn.in_proj_": (1536, 512),
+        "attn.out_proj.": (512, 512),
+        "mlp.c_fc.": (2048, 512),
+        "mlp.c_proj.": (512, 2048),
+    }
+    tensors = {"token_embedding.weight": torch.randn(49408, 512), "positional_embedding": torch.randn(77, 512)}
+    for layer, (name, shape) in product(range(4), (shapes | {"ln_1.": (512,), "ln_2.": (512,)}).items()):
+        prefix = f"transformer.resblocks.{layer}.{name}"
+        tensors |= {f"{prefix}weight": torch.randn(shape) / 50, f"{prefix}bias": torch.zeros(shape[0])}
+    layers = ClipLayers(tensors, 4, 8, True, torch.float32, device)
+    batches = [[(0, *text) for text in batch] for batch in torch.randint(49408, (9, 512, 3)).tolist()]
+    layers(batches.pop())
+    ready = time.perf_counter()
+    return {"rate": sum(len(layers(batch)) for batch in batches) / (time.perf_counter() - ready)}
 
 
 if __name__ == "__main__":

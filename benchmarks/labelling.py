@@ -11,14 +11,7 @@ from pathlib import Path
 import stock
 from harness import in_own_process, peak_memory, race, table
 
-IMAGES = 200
-
-
-def _empty_store(models):
-    """Holds only what is made once a model, such as its int8 file."""
-    folder = tempfile.TemporaryDirectory()
-    Path(folder.name, "models").symlink_to(models)
-    return folder
+IMAGES, LARGE_IMAGES = 200, 40
 
 
 def _indices(ids):
@@ -27,43 +20,28 @@ def _indices(ids):
     return list(map(imagenet_ids(1000).index, ids))
 
 
-def command_line(paths, models, *options):
-    with _empty_store(models) as store:
-        started = time.perf_counter()
-        command = [
-            sys.executable,
-            "-m",
-            "phraselens",
-            "label",
-            *paths,
-            "--store",
-            store,
-            "-o",
-            f"{store}/out",
-            *options,
-        ]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            [ready] = [time.perf_counter() for line in process.stderr if line.startswith("Running")]
+def command_line(paths, command, *options):
+    """The clock starts when the first model is ready."""
+    with tempfile.TemporaryDirectory() as store:
+        started, out = time.perf_counter(), Path(store, "out.npy" if command == "embed" else "out")
+        arguments = [sys.executable, "-m", "phraselens", command, *paths, "--store", store, "-o", out, *options]
+        with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+            ready, *_ = [time.perf_counter() for line in process.stderr if line.startswith("Running")]
         rate = len(paths) / (time.perf_counter() - ready)
-        ids = [json.loads(line)["label_id"] for line in Path(store, "out").read_text().splitlines()]
-    return {"rate": rate, "startup": ready - started, "top": _indices(ids)}
+        lines = out.read_text().splitlines() if command == "label" else ()
+    return {"rate": rate, "startup": ready - started, "top": _indices(json.loads(line)["label_id"] for line in lines)}
 
 
-def api(paths, models, embed=False):
+def api(paths, command):
     started = time.perf_counter()
     import phraselens
-    from phraselens.adapters import adapt_embedder
-    from phraselens.inference import Inference
-    from phraselens.sources import files
-    from phraselens.store.outcomes import EmbeddingTable
 
-    with _empty_store(models) as folder, phraselens.Store(folder) as store:
-        model = phraselens.open_embedder(store=store) if embed else phraselens.open_labeler(store=store)
+    with tempfile.TemporaryDirectory() as folder, phraselens.Store(folder) as store:
+        model = (phraselens.open_embedder if command == "embed" else phraselens.open_labeler)(store=store)
         _ = model.runner, model.key
         ready, top = time.perf_counter(), []
-        if embed:
-            images = files.identify(files.find_images(paths), store)
-            Inference(adapt_embedder(model), EmbeddingTable(store)).get(images, partial(files.open_image, store=store))
+        if command == "embed":
+            list(phraselens.embed(*paths, clip_model=model, store=store))
         else:
             top = [image.label.id for image in phraselens.label(*paths, model=model, store=store)]
         return {"rate": len(paths) / (time.perf_counter() - ready), "startup": ready - started, "top": _indices(top)}
@@ -73,43 +51,56 @@ def _at_its_best(loop, paths):
     trials = [(size, workers) for size in (4, 8, 32) for workers in (0, 1)]
     best = max(trials, key=lambda trial: in_own_process(partial(loop, paths[:64], *trial))["rate"])
     print(f"\nThe stock loop is fastest with batches of {best[0]} and {best[1]} loader workers.")
-    return best
+    return partial(loop, paths, *best)
 
 
-def _photos(folder):
-    return sorted(map(str, folder.iterdir()))[:IMAGES]
+def _photos(data, scratch):
+    """The large ones are enlarged, with grain, so that their files are as big as a camera's."""
+    from PIL import Image
+
+    sets = {name: sorted(map(str, (data / name).iterdir()))[:IMAGES] for name in ("imagenet", "flickr/images")}
+    grain, large = Image.effect_noise((4000, 3000), 40).convert("RGB"), []
+    for number, path in enumerate(sets["imagenet"][:LARGE_IMAGES]):
+        large.append(str(scratch / f"{number}.jpg"))
+        Image.blend(Image.open(path).convert("RGB").resize(grain.size), grain, 0.1).save(large[-1], quality=92)
+    return sets | {"12 megapixels": large}
 
 
-def _show(title, rows, agreement):
-    reference = next(iter(rows.values()))
+def _show(title, rows):
+    reference = rows["OpenVINO"]
     columns = {
         "Images a second": lambda row: f"{row['rate']:.1f}",
-        "Ratio": lambda row: f"{row['rate'] / reference['rate']:.2f}",
+        "Of OpenVINO": lambda row: f"{row['rate'] / reference['rate']:.2f}",
         "Start-up": lambda row: f"{row['startup']:.1f} s",
         "Peak memory": peak_memory,
     }
-    if agreement:
-        columns["Same top-1"] = lambda row: f"{sum(map(int.__eq__, row['top'], reference['top'])) / IMAGES:.1%}"
     table(title, rows, columns)
 
 
 def label(data, scratch):
-    best = _at_its_best(stock.timm_loop, _photos(data / "imagenet"))
-    command_line(_photos(data / "imagenet")[:1], scratch, "--precision", "int8")
-    for folder in ("imagenet", "flickr/images"):
-        paths = _photos(data / folder)
+    for name, paths in _photos(data, scratch).items():
         contenders = {
-            "Stock timm loop, fp32": partial(stock.timm_loop, paths, *best),
             "OpenVINO": partial(stock.openvino_loop, paths),
-            "`label`": partial(command_line, paths, scratch),
-            "`phraselens.label()`": partial(api, paths, scratch),
-            "`label --precision int8`": partial(command_line, paths, scratch, "--precision", "int8"),
+            "`label`": partial(command_line, paths, "label"),
+            "`phraselens.label()`": partial(api, paths, "label"),
+            "`label --precision int8`": partial(command_line, paths, "label", "--precision", "int8"),
         }
-        _show(f"Labelling {IMAGES} photos of {folder}", race(contenders), agreement=True)
+        if name == "imagenet":
+            for precision in ("auto", "int8"):  # each is converted once
+                command_line(paths[:1], "label", "--embed", "--precision", precision)
+            contenders["`label --embed`"] = partial(command_line, paths, "label", "--embed")
+            contenders["Stock timm loop, fp32"] = _at_its_best(stock.timm_loop, paths)
+        _show(f"Labelling {len(paths)} photos of {name}", race(contenders))
 
 
 def embed(data, scratch):
-    paths = _photos(data / "imagenet")
-    loop = partial(stock.open_clip_loop, paths, *_at_its_best(stock.open_clip_loop, paths))
-    rows = race({"Stock open_clip loop, fp32": loop, "phraselens": partial(api, paths, scratch, True)})
-    _show(f"Embedding {IMAGES} photos of imagenet", rows, agreement=False)
+    for name, paths in _photos(data, scratch).items():
+        contenders = {
+            "OpenVINO": partial(stock.openvino_loop, paths, True),
+            "`embed`": partial(command_line, paths, "embed"),
+        }
+        if name == "imagenet":
+            command_line(paths[:1], "embed")
+            contenders["`phraselens.embed()`"] = partial(api, paths, "embed")
+            contenders["Stock open_clip loop, fp32"] = _at_its_best(stock.open_clip_loop, paths)
+        _show(f"Embedding {len(paths)} photos of {name}", race(contenders))

@@ -7,12 +7,10 @@ from fused_data import COLLECTIONS
 from harness import table
 from phraselens import Extractor, Runtime
 
-BF16_IMAGES = 200  # few, since a processor without bf16 emulates it slowly
-
 
 def main(data, scratch):
     store, rows = phraselens.Store(), {}
-    for precision in ("fp32", "int8"):
+    for precision in ("fp32", "bf16", "int8"):
         labeler = phraselens.open_labeler(store=store, runtime=Runtime("cpu", precision))
         rows[precision] = row = {
             folder: {
@@ -39,13 +37,3 @@ def main(data, scratch):
         "`paper`, recipes": lambda row: f"{row['recipes exact']:.3f}",
     }
     table("Precisions", rows, columns)
-
-
-def bf16(data, scratch):
-    rows = {}
-    for folder in ("imagenet", "flickr/images"):
-        paths = sorted((data / folder).iterdir())[:BF16_IMAGES]
-        exact, rounded = (phraselens.label(*paths, runtime=Runtime("cpu", name)) for name in ("fp32", "bf16"))
-        same = [one.label.id == other.label.id for one, other in zip(list(exact), rounded, strict=True)]
-        rows[f"{len(paths)} photos of {folder}"] = {"same": sum(same) / len(same)}
-    table("bf16", rows, {"Same top-1 as fp32": lambda row: f"{row['same']:.1%}"})

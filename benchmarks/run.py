@@ -14,10 +14,12 @@ SUITES = {
     "label": "labelling.label",
     "embed": "labelling.embed",
     "precision": "precisions.main",
-    "bf16": "precisions.bf16",
     "extract": "extraction.stored",
     "cold": "extraction.cold",
     "scale": "scaling.main",
+    "start": "released.start",
+    "growth": "growth.main",
+    "tagging": "growth.tagging",
     "web": "web_search.main",
     "text": "quality.text",
     "pictures": "quality.pictures",
@@ -28,6 +30,7 @@ SUITES = {
     "sentences": "sentences.main",
     "memory": "sentences.memory",
     "watson": "leaderboard.main",
+    "successor": "leaderboard.successor",
     "sizes": "sizes.main",
 }
 

@@ -28,6 +28,13 @@ def timm_parts(name=MODEL):
     return model, timm.data.create_transform(**timm.data.resolve_model_data_config(model))
 
 
+def _clip_parts():
+    import open_clip
+
+    model, _, transform = open_clip.create_model_and_transforms(CLIP)
+    return model.eval().visual, transform
+
+
 def timed_loop(started, forward, photos, batch_size, workers):
     import torch
 
@@ -46,22 +53,21 @@ def timm_loop(paths, batch_size, workers):
 
 def open_clip_loop(paths, batch_size, workers):
     started = time.perf_counter()
-    import open_clip
-
-    model, _, transform = open_clip.create_model_and_transforms(CLIP)
-    return timed_loop(started, model.eval().encode_image, Photos(paths, transform), batch_size, workers)
+    model, transform = _clip_parts()
+    return timed_loop(started, model, Photos(paths, transform), batch_size, workers)
 
 
-def openvino_loop(paths):
+def openvino_loop(paths, clip=False):
     """OpenVINO at the processor's best float precision, with all its streams, fed by the stock transform."""
     started = time.perf_counter()
     sys.modules["openvino_telemetry"] = None  # without this package, OpenVINO uses a stub that sends nothing
     import openvino
     import torch
 
-    model, transform = timm_parts()
+    model, transform = _clip_parts() if clip else timm_parts()
     warnings.simplefilter("ignore", FutureWarning)  # its converter uses torch.jit
-    converted = openvino.convert_model(model, example_input=torch.zeros(1, 3, 224, 224), input=[1, 3, 224, 224])
+    with torch.no_grad():
+        converted = openvino.convert_model(model, example_input=torch.zeros(1, 3, 224, 224), input=[1, 3, 224, 224])
     queue = openvino.AsyncInferQueue(openvino.compile_model(converted, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"}))
     top = [0] * len(paths)
     queue.set_callback(lambda request, place: top.__setitem__(place, int(request.get_output_tensor().data.argmax())))

@@ -14,7 +14,7 @@ from content_data import CONCRETE, Phrases, class_name, half_of, plain
 from phraselens.sources.content.calibration import SHIPPED, WINDOW, Calibration
 from phraselens.workspace import Workspace
 
-ABSTRACT_PASSING, RECALL = 0.06, 0.82
+ABSTRACT_PASSING, RECALL = 0.06, 0.76
 
 
 def main(data):

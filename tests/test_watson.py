@@ -94,14 +94,15 @@ def test_comparison_figures(tmp_path):
     assert list(comparison.disagreements()) == [{"path": str(folder / "c.jpg"), "watson": "map", "own": "red"}]
 
 
-def test_a_successor_learns_watsons_words(photos, tmp_path, store):
+def test_a_successor_learns_watsons_words(photos, tmp_path, store, monkeypatch):
+    monkeypatch.setattr("phraselens.workspace.WATSON_WORDS_MODEL", f"{SMALL_MODEL}+broad")
     (archive := tmp_path / "archive").mkdir()
     for name, word in (("chelsea-0", "mouser"), ("chelsea-1", "mouser"), ("coffee-0", "brew"), ("page-0", "folio")):
         shutil.copy(photos / f"{name}.jpg", archive)
         reply = {"images": [{"image": f"sent/{name}.jpg", "scores": [{"name": word, "score": 0.9}]}]}
         (archive / f"{'loose' if word == 'brew' else name}.json").write_text(json.dumps(reply))
     model, new = f"watson-like:{archive}", [photos / f"{name}-2.jpg" for name in ("chelsea", "coffee", "rocket")]
-    [broad] = phraselens.label(new[2], model="resnet50.a1_in1k+broad", store=store)
+    [broad] = phraselens.label(new[2], model=f"{SMALL_MODEL}+broad", store=store)
     assert [x.label.name for x in phraselens.label(*new, model=model, store=store)] == [
         "mouser",
         "brew",

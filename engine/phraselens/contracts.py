@@ -63,8 +63,12 @@ class Location(NamedTuple):
         return f"{self.path}/{self.member}" if self.member else self.path
 
 
-class ImageRef(NamedTuple):
-    """Enough to read an image. Without a `locator` it is read by its hash. `origin` is its path or URL."""
+@dataclass(frozen=True, slots=True, eq=False)
+class ImageRef:
+    """Enough to read an image. Without a `locator` it is read by its hash. `origin` is its path or URL.
+
+    It is the key of most of the pipeline's tables, so it compares by identity, which is far quicker than by value.
+    """
 
     sha256: str
     source: str

@@ -2,6 +2,7 @@
 
 VERSION = "0.2.0"
 MODEL = "resnet50.a1_in1k"
+WATSON_WORDS_MODEL = "vit_base_patch16_224.augreg_in21k+broad"
 CLIP_MODEL = "timm/vit_base_patch32_clip_224.openai"
 MULTILINGUAL_MODEL = "sentence-transformers/clip-ViT-B-32-multilingual-v1"
 WEB_SOURCES = ("bing", "commons", "searxng", "google")

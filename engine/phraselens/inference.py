@@ -5,19 +5,21 @@ import logging
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, repeat
 from operator import attrgetter
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from phraselens.contracts import Failure, ImageRef, Model, Picture, Read, Undecodable
 from phraselens.errors import UsageError
 from phraselens.store.outcomes import OutcomeTable
 from phraselens_models.images import decoding
+from phraselens_models.streams import Recent
 
 log = logging.getLogger("phraselens")
 T = TypeVar("T")
 _SAVE_EVERY_SECONDS = 1.0
 _NOT_FINITE = Failure("the model gave a number that is not finite")
+_UNKNOWN = object()
 _MOST_WAITING, _MOST_AT_ONCE, _REMEMBERED = 256, 4096, 20_000
 
 
@@ -36,15 +38,18 @@ class Inference(Generic[T]):
         self.on_computed: Callable[[], object] = lambda: None
         self._table = table
         self._memory: dict[str, T | Undecodable] = {}
+        self._recent = Recent[str, Any](_REMEMBERED)
         self._reused_keys: set[str] = set()
 
     def get(self, images: Iterable[ImageRef], read: Read) -> dict[ImageRef, T | Undecodable | Failure]:
         names = {image: self.name_of(image) for image in images}
-        outcomes = self.known([*names.values()])
+        recent = self._recent.get(names.values(), lambda new: map(self.known(new).get, new, repeat(_UNKNOWN)))
+        outcomes = {name: outcome for name, outcome in recent.items() if outcome is not _UNKNOWN}
         missing = (image for image, name in names.items() if name not in outcomes)
         # In this order, the images of one container file stay together.
         new = {names[image]: image for image in sorted(missing, key=attrgetter("origin"))}
         pictures = ((name, read_checked(read, image)) for name, image in new.items())
+        self._recent.forget(new)
         outcomes.update(zip(new, self.in_order(pictures), strict=True))
         return {image: outcomes[name] for image, name in names.items()}
 

@@ -25,9 +25,9 @@ from phraselens_models.catalog.watson import WatsonRecordings
 from phraselens_models.streams import batched
 
 log = logging.getLogger("phraselens")
-_NEAR, _NEIGHBOURS, _BROAD_CLASSES = 0.75, 64, 5
-_REACH, _RIDGE, _SAME_BROAD_LABEL = 0.25, 0.3, 0.3  # of the kernel regression that weighs the neighbours
-_AT_THE_TOP, _LISTED_FIRST, _LISTED, _OWN_BROAD_LABEL = 1.0, 0.3, 0.3, 0.5  # what each adds to a class's vote
+_NEAR, _NEIGHBOURS, _BROAD_CLASSES = 0.65, 64, 5
+_REACH, _RIDGE = 0.25, 0.3  # of the kernel regression that weighs the neighbours
+_LISTED_FIRST = 0.01  # breaks a tie between a reply's top classes
 
 
 class _Seen(NamedTuple):
@@ -37,7 +37,10 @@ class _Seen(NamedTuple):
 
 
 class WatsonLike:
-    """The recorded images nearest to a new one vote on its class. Where none is near, its label is the `broad` one."""
+    """The recorded images nearest to a new one vote on its class, and together they count as much as `broad` does.
+
+    Where none is near, its label is the broad one.
+    """
 
     def __init__(self, path: Path, embedder: ClipEmbedder, broad: NeuralLabeler, store: Store) -> None:
         self.name, self.networks, self.store = f"watson-like:{path}", (embedder, broad), store
@@ -70,7 +73,7 @@ class WatsonLike:
     def key(self) -> str:
         archive = sorted((image.sha256, repr(label)) for image, label in self.replies.items())
         parts = [archive, *(network.reusable_keys for network in self.networks)]
-        return f"{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]}:watson-like.1"
+        return f"{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]}:watson-like.2"
 
     @cached_property
     def classes(self) -> list[Label]:
@@ -115,13 +118,12 @@ class WatsonLike:
         votes = defaultdict[str, float](float)
         for label, weight in zip(map(labels.__getitem__, near), weights / max(weights.sum(), 1e-3), strict=True):
             votes[label.name] += weight * _LISTED_FIRST
-            for listed in (label, *label.others):
-                votes[listed.name] += weight * (_LISTED + _AT_THE_TOP * (listed.confidence == label.confidence))
+            for name in (label.name, *label.tied):
+                votes[name] += weight
         for name, share in _shares(image.broad).items():
-            votes[name] += _OWN_BROAD_LABEL * share
-        most = _AT_THE_TOP + _LISTED_FIRST + _LISTED + _OWN_BROAD_LABEL
+            votes[name] += share
         ranked = sorted(((name, vote) for name, vote in votes.items() if vote > 0), key=lambda entry: -entry[1])[:10]
-        best, *others = (Label(name, None, round(min(1.0, float(vote) / most), 4)) for name, vote in ranked)
+        best, *others = (Label(name, None, round(min(1.0, float(vote) / 2), 4)) for name, vote in ranked)
         return best._replace(others=tuple(others))
 
 
@@ -134,4 +136,4 @@ def _kernel(images: Sequence[_Seen]) -> np.ndarray:
     vectors, shares = np.stack([image.vector for image in images]).astype(float), [_shares(x.broad) for x in images]
     names = sorted({name for own in shares for name in own})
     broad = np.array([[own.get(name, 0) for name in names] for own in shares])
-    return np.exp((vectors @ vectors.T - 1) / _REACH) + _SAME_BROAD_LABEL * broad @ broad.T
+    return np.exp((vectors @ vectors.T - 1) / _REACH) + broad @ broad.T

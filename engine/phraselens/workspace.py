@@ -10,7 +10,7 @@ import numpy as np
 
 from phraselens.adapters import OwnSource, adapt_embedder, adapt_labeler, check_scorer
 from phraselens.contracts import Embedder, ImageSource, Label, Labeler, Model, Runtime, Scorer, Source, TextModels
-from phraselens.defaults import CLIP_MODEL, MODEL, MULTILINGUAL_MODEL, SAMPLE, WEB_SOURCES
+from phraselens.defaults import CLIP_MODEL, MODEL, MULTILINGUAL_MODEL, SAMPLE, WATSON_WORDS_MODEL, WEB_SOURCES
 from phraselens.errors import UsageError, did_you_mean
 from phraselens.inputs.lines import read_vocabulary
 from phraselens.scoring.registry import make_scorer
@@ -23,7 +23,7 @@ from phraselens.sources.web.options import WebOptions
 from phraselens.store import Store, StrPath
 from phraselens.watson_like import WatsonLike
 from phraselens_models.catalog.base import NeuralLabeler
-from phraselens_models.catalog.classifiers import BROAD, open_classifier
+from phraselens_models.catalog.classifiers import open_classifier
 from phraselens_models.catalog.clip import ClipEmbedder, ZeroShotLabeler
 from phraselens_models.catalog.watson import WatsonRecordings
 from phraselens_models.catalog.weights import Shelf
@@ -147,7 +147,7 @@ def open_labeler(
         return WatsonRecordings(Path(path).expanduser())
     shelf = _shelf(Store.of(store), offline)
     if kind == "watson-like":
-        networks = ClipEmbedder(CLIP_MODEL, runtime, shelf), open_classifier(MODEL + BROAD, runtime, shelf)
+        networks = ClipEmbedder(CLIP_MODEL, runtime, shelf), open_classifier(WATSON_WORDS_MODEL, runtime, shelf)
         return WatsonLike(Path(path).expanduser(), *networks, Store.of(store))
     if kind == "clip":
         return ZeroShotLabeler(read_vocabulary(Path(path).expanduser(), encoding), clip_model, runtime, shelf)

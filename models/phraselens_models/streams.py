@@ -70,3 +70,8 @@ class Recent(Generic[T, R]):
         if unknown := [key for key in wanted if key not in newer]:
             newer.update(zip(unknown, compute(unknown), strict=True))
         return {key: newer[key] for key in wanted}
+
+    def forget(self, keys: Iterable[T]) -> None:
+        for key in keys:
+            self._newer.pop(key, None)
+            self._older.pop(key, None)

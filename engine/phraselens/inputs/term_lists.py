@@ -63,8 +63,8 @@ def _sheet(path: Path) -> Iterator[Line]:
 
     try:
         rows = (
-            CalamineWorkbook.from_path(path, load_merged_cells=False)
-            .get_sheet_by_index(0)
+            CalamineWorkbook.from_path(path)
+            .get_sheet_by_index(0, load_merged_cells=False)
             .to_python(skip_empty_area=False)
         )
     except (CalamineError, OSError) as error:

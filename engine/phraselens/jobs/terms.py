@@ -56,7 +56,7 @@ def terms(results: Iterable[Result], min_count: int = 1) -> list[Term]:
     tallies, keys = defaultdict[TermKey, _Tally](_Tally), dict[str, TermKey]()
     documents = groupby((result for result in results if result.is_sound), lambda x: (x.sentence.file, x.id))
     for document, (_, own) in enumerate(documents):
-        for result, concept in ((result, concept) for result in own for concept in result.concepts):
+        for result, concept in ((x, span) for x in own for span in x.concepts):
             spelling = concept.parts.get("term", concept.text)  # tagged by a list, which may join synonyms
             tallies[keys.get(spelling) or keys.setdefault(spelling, key_of(spelling))].add(concept, result, document)
     for key, tally in list(tallies.items()):  # "two tennis rackets" joins "tennis racket", and "Three Rivers" stays

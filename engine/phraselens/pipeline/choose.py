@@ -126,7 +126,7 @@ def _pictures(
     if not images:
         return (), (), (), ()
     names = [label.name if type(label) is Label else None for label in map(labels.get, images)]
-    hashes, sources, *_ = zip(*images, strict=True)
+    hashes, sources = tuple([image.sha256 for image in images]), tuple([image.source for image in images])
     return names, hashes, sources, (*sorted(noisy().intersection(names)),) if labels else ()
 
 

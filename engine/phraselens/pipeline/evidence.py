@@ -1,13 +1,14 @@
 """Step 4: what was observed, as the tensors that a scorer reads."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from phraselens.contracts import Evidence, ImageRef, Needs, PhraseCounts
+from phraselens.contracts import Evidence, Needs, PhraseCounts
 from phraselens.pipeline.observe import Observed
 from phraselens.pipeline.spans import Chunk, Spans
 
@@ -24,8 +25,8 @@ def as_evidence(
     hits = observed.hits
     phrases = {phrase: number for number, phrase in enumerate(hits, 1)}
     rows = [(), *(found.images[: needs.images] for found in hits.values())]
-    images: dict[ImageRef, int] = {}
-    numbered = [images.setdefault(image, len(images) + 1) for row in rows for image in row]
+    images = dict(zip(dict.fromkeys(chain.from_iterable(rows)), count(1)))
+    numbered = [*map(images.__getitem__, chain.from_iterable(rows))]
     matrix = torch.zeros(len(rows), needs.images, dtype=torch.long)
     matrix[torch.arange(needs.images) < _tensor([*map(len, rows)])[:, None]] = _tensor(numbered)
     names = [None, *(label.name if (label := observed.labels.get(image)) else None for image in images)]
@@ -43,7 +44,7 @@ def as_evidence(
         phrases=phrases,
         images=matrix,
         matches=_tensor([0, *(found.matches for found in hits.values())]),
-        likeness=torch.tensor([0, *(found.likeness for found in hits.values())], dtype=torch.float64),
+        likeness=torch.from_numpy(np.array([0.0, *(found.likeness for found in hits.values())])),
         labels=_tensor([codes[name] for name in names]),
         noisy=_tensor([name in noisy for name in names]).bool(),
         embeddings=embeddings,

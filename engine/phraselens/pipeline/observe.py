@@ -42,7 +42,7 @@ class Observer:
         self.searcher = Searcher(source.start(), needs.images)
         self.labels = labels if needs.labels else None
         self.embeddings = embeddings if needs.embeddings else None
-        self._reported: set[ImageRef] = set()
+        self._reported: set[tuple[str, str]] = set()
 
     def observe(self, found: Answers) -> Observed:
         """Run the models, replacing each image that does not decode with the next hit."""
@@ -104,7 +104,7 @@ class Observer:
     def _unusable(self, outcomes: Mapping[ImageRef, Any]) -> dict[ImageRef, Undecodable | Failure]:
         bad = {image: outcome for image, outcome in outcomes.items() if type(outcome) in (Undecodable, Failure)}
         for image, outcome in bad.items():
-            if isinstance(outcome, Undecodable) and image not in self._reported:
-                self._reported.add(image)
+            if isinstance(outcome, Undecodable) and (image.sha256, image.origin) not in self._reported:
+                self._reported.add((image.sha256, image.origin))
                 log.warning("Skipped %s: %s.", image.origin or image.sha256, outcome.reason)
         return bad

@@ -1,6 +1,6 @@
 """Step 2: searching for every span, or for the scorer's shortlist."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
@@ -68,7 +68,7 @@ def _grow(
             elif allowed := chunk.allowed(number, firsts, length):
                 words = chunk.words[number]
                 phrases[number] = {first: phrase_of(words, first, first + length) for first in allowed}
-        asked = ask(phrase for own in phrases.values() for phrase in own.values())
+        asked = ask(chain.from_iterable(map(dict.values, phrases.values())))
         answers |= {phrase: answer for phrase, answer in asked.items() if answer != NOT_FOUND}
         for number, own in phrases.items():
             found = {first: phrase for first, phrase in own.items() if phrase in answers}
@@ -108,11 +108,9 @@ class Searcher:
         self.search, self.depth = search, depth
         self._answers = Recent[str, Found | Failure](_REMEMBERED)
 
-    def ask(self, phrases: Iterable[str], on_answer: Callable[[Found | Failure], object] | None = None) -> Answers:
-        def announced(new: list[str]) -> Iterator[Found | Failure]:
-            for answer in self.search(new, self.depth):
-                if on_answer:
-                    on_answer(answer)
-                yield answer
+    def ask(self, phrases: Iterable[str], on_answer: Callable[[Found | Failure], None] | None = None) -> Answers:
+        def announced(new: list[str]) -> Iterable[Found | Failure]:
+            answers = self.search(new, self.depth)
+            return (on_answer(answer) or answer for answer in answers) if on_answer else answers
 
         return self._answers.get(phrases, announced)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress, count, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from phraselens.records import Concept, Result, Results, Sentence, StrPath
 from phraselens.variants import content_places, key_of, marks_in, signs_after, singular
 
 _ANY_LENGTH = SpanRules(min_words=1)
+_POSSESSIVES = ("'s", "\u2019s", "'S", "\u2019S")
 _TERMS = None  # the key in a node of the trie under which its terms stand, by their marks
 
 
@@ -32,9 +34,10 @@ class TermTagger:
         self._trie: dict[Any, Any] = {}
         for spelling, term in spellings:
             node, key = self._trie, key_of(spelling)
-            for word in key.words:
-                node = node.setdefault(word, {})
+            for step in (key.words[:2], *key.words[2:]):  # most words begin some term, and few pairs do
+                node = node.setdefault(step, {})
             node.setdefault(_TERMS, {}).setdefault(key.marks, term)
+        self._has_single_words = any(len(opening) == 1 for opening in self._trie)
 
     def __call__(self, text: str, *, top: int | None = None) -> Result:
         return next(self.stream([text], top=top))
@@ -66,17 +69,20 @@ class TermTagger:
 
     def _matches(self, chunk: Chunk, number: int) -> Iterator[tuple[int, int, int, str]]:
         """Each as its rank, its first word, the word after it, and its term."""
-        words = chunk.words[number]
+        words, is_divided = chunk.words[number], number in chunk.stops or number in chunk.token_edges
         places = content_places(words)
         keys = [*map(singular, words.words if type(places) is range else map(words.words.__getitem__, places)), ""]
-        for at, node in enumerate(map(self._trie.get, keys)):
-            count = 1
+        singles = [*map(self._trie.get, zip(keys))] if self._has_single_words else []
+        nodes = singles + [*map(self._trie.get, pairwise(keys))]
+        for place in compress(count(), nodes):
+            node, at = nodes[place], place % len(keys)
+            last = at + (place >= len(singles))
             while node:
-                if _TERMS in node:
-                    first, stop = places[at], places[at + count - 1] + 1
-                    if term := node[_TERMS].get(marks_in(words, first, stop)):
-                        is_possessive = stop < len(words.words) and stop not in places
-                        stop += is_possessive and term.casefold().endswith(("'s", "\u2019s"))
-                        if chunk.allowed(number, [first], stop - first):
-                            yield -count, first, stop, term
-                node, count = node.get(keys[at + count]), count + 1
+                first, stop = places[at], places[last] + 1
+                if _TERMS in node and (term := node[_TERMS].get(marks_in(words, first, stop))):
+                    if term.endswith(_POSSESSIVES) and stop < len(words.words) and stop not in places:
+                        stop += 1
+                    if not is_divided or chunk.allowed(number, [first], stop - first):
+                        yield at - last, first, stop, term
+                last += 1
+                node = node.get(keys[last])

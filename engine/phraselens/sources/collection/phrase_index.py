@@ -124,12 +124,11 @@ class PhraseIndex:
 
     def _bisect(self, low: np.ndarray, high: np.ndarray, depths: np.ndarray, words: np.ndarray) -> np.ndarray:
         """In each stretch, the first place whose word at that depth is not below the one given."""
-        low, high, going = low.copy(), high.copy(), np.flatnonzero(low < high)
-        while len(going):
-            middle = (low[going] + high[going]) // 2
-            is_below = self._tokens[self._tree.positions[middle] + depths[going]] < words[going]
-            low[going[is_below]], high[going[~is_below]] = middle[is_below] + 1, middle[~is_below]
-            going = going[low[going] < high[going]]
+        for bit in reversed(range(int((high - low).max(initial=0)).bit_length())):
+            further = np.minimum(low + (1 << bit), high)
+            low = np.where(
+                self._tokens.take(self._tree.positions[further - 1] + depths, mode="clip") < words, further, low
+            )
         return low
 
 

@@ -148,10 +148,12 @@ class _Run:
     def __init__(self, collection: Collection) -> None:
         self.collection = collection
         self.identities: dict[int, Identity] = {}
+        self._hashes: set[str] = set()
+        self._unusual: set[int] = set()  # those that cannot be used, or have the bytes of another
 
     def search(self, phrases: Sequence[str], depth: int) -> list[Found | Failure]:
         rankings = self.collection.rank(phrases, depth) if phrases else []
-        self._identify({number for numbers, _, _ in rankings for number in numbers})
+        self._identify(set(chain.from_iterable(numbers for numbers, _, _ in rankings)))
         return [
             self._distinct(phrase, depth, *ranking) if ranking[0] else NOT_FOUND
             for phrase, ranking in zip(phrases, rankings, strict=True)
@@ -162,6 +164,8 @@ class _Run:
     ) -> Found | Failure:
         """The top images, going further down the ranking past repeats and oversized files."""
         reach = depth
+        if self._unusual.isdisjoint(numbers):
+            return Found(tuple(map(self.identities.__getitem__, numbers)), matches, likeness)  # type: ignore[arg-type]
         while True:
             found: dict[str, ImageRef] = {}
             for image in map(self.identities.__getitem__, numbers):
@@ -184,3 +188,7 @@ class _Run:
             for number, location in located.items():
                 if isinstance(image := self.identities[number], Undecodable):
                     log.warning("Skipped %s: %s.", location, image.reason)
+                if isinstance(image, ImageRef) and image.sha256 not in self._hashes:
+                    self._hashes.add(image.sha256)
+                else:
+                    self._unusual.add(number)

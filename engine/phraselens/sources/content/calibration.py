@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 SHIPPED = Path(__file__).with_name("calibration.safetensors")
 WINDOW = 0.025  # a picture this far behind a phrase's best shows something near it, and not the thing
-_CALIBRATED_AT, _RISE_A_DECADE = 200, 0.012
+_CALIBRATED_AT, _RISE_A_DECADE = 200, 0.008
 
 
 @dataclass(frozen=True)
