@@ -34,7 +34,7 @@ JOBS = {
         "p.pack('%/a.pack', '{name}', models=[], clip_models=[])",
     ),
     "`unpack`, 300 images": ("unpack $/a.pack --store %", "p.unpack('$/a.pack', store='%')"),
-    "`merge`, 10,000 results": ("merge $/0.jsonl $/1.jsonl -o %/a.jsonl", "list(p.merge(['$/0.jsonl', '$/1.jsonl']))"),
+    "`merge`, 10,000 results": ("merge $/0.jsonl $/1.jsonl -o %/a.jsonl", "all(p.merge(['$/0.jsonl', '$/1.jsonl']))"),
     **{
         f"`index`, {title}": (f"index $/{path} --name a --store %", f"p.index('$/{path}', 'a', store='%')")
         for title, path in {

@@ -73,7 +73,7 @@ class TermTagger:
         places = content_places(words)
         keys = [*map(singular, words.words if type(places) is range else map(words.words.__getitem__, places)), ""]
         singles = [*map(self._trie.get, zip(keys))] if self._has_single_words else []
-        nodes = singles + [*map(self._trie.get, pairwise(keys))]
+        nodes = [*singles, *map(self._trie.get, pairwise(keys))]
         for place in compress(count(), nodes):
             node, at = nodes[place], place % len(keys)
             last = at + (place >= len(singles))
