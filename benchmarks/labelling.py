@@ -11,7 +11,7 @@ from pathlib import Path
 import stock
 from harness import in_own_process, peak_memory, race, table
 
-IMAGES, LARGE_IMAGES = 200, 40
+IMAGES, LARGE_IMAGES = 600, 40
 
 
 def _indices(ids):
@@ -49,16 +49,19 @@ def api(paths, command):
 
 def _at_its_best(loop, paths):
     trials = [(size, workers) for size in (4, 8, 32) for workers in (0, 1)]
-    best = max(trials, key=lambda trial: in_own_process(partial(loop, paths[:64], *trial))["rate"])
+    best = max(trials, key=lambda trial: in_own_process(partial(loop, paths[:32], *trial))["rate"])
     print(f"\nThe stock loop is fastest with batches of {best[0]} and {best[1]} loader workers.")
-    return partial(loop, paths, *best)
+    return partial(loop, paths[:100], *best)
 
 
 def _photos(data, scratch):
-    """The large ones are enlarged, with grain, so that their files are as big as a camera's."""
+    """Copies differ in a few last bytes. The large ones are enlarged, with grain, to files as big as a camera's."""
     from PIL import Image
 
     sets = {name: sorted(map(str, (data / name).iterdir()))[:IMAGES] for name in ("imagenet", "flickr/images")}
+    for number, path in enumerate(sets["imagenet"] * (IMAGES // len(sets["imagenet"]) - 1)):
+        (copy := scratch / f"copy-{number}.jpg").write_bytes(Path(path).read_bytes() + bytes(number + 1))
+        sets["imagenet"].append(str(copy))
     grain, large = Image.effect_noise((4000, 3000), 40).convert("RGB"), []
     for number, path in enumerate(sets["imagenet"][:LARGE_IMAGES]):
         large.append(str(scratch / f"{number}.jpg"))
@@ -88,7 +91,7 @@ def label(data, scratch):
         if name == "imagenet":
             for precision in ("auto", "int8"):  # each is converted once
                 command_line(paths[:1], "label", "--embed", "--precision", precision)
-            contenders["`label --embed`"] = partial(command_line, paths, "label", "--embed")
+            contenders["`label --embed`"] = partial(command_line, paths[:300], "label", "--embed")
             contenders["Stock timm loop, fp32"] = _at_its_best(stock.timm_loop, paths)
         _show(f"Labelling {len(paths)} photos of {name}", race(contenders))
 

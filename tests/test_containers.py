@@ -140,6 +140,12 @@ def test_a_zim_gives_its_pictures_and_no_furniture(zim, store):
     assert source.read(sha("blue-0")).data == picture("blue-0")
 
 
+def test_shards_divide_one_zim_file(zim, store):
+    phraselens.index(zim, "wiki", store=store)
+    jobs = (phraselens.label(source="wiki", model=ColourLabeler(), shard=f"{part}/2", store=store) for part in (0, 1))
+    assert [len([*job]) for job in jobs] == [2, 1]
+
+
 def test_errors_give_the_cause_and_keep_the_old_index(zim, tmp_path, store, monkeypatch):
     phraselens.index(zim, "wiki", store=store)
     (cut := tmp_path / "cut.zim").write_bytes(zim.read_bytes()[:-2000])

@@ -226,7 +226,9 @@ def test_openvino_runs_the_model_and_never_loads_its_telemetry(photos, tmp_path)
     assert python(code, photos / "coffee-0.jpg", SMALL_MODEL, env=hub).split() == ["espresso", "GraphForward", "[]"]
 
 
-def test_a_model_that_openvino_lacks_a_layer_of_runs_in_torch(photos, store):
+def test_a_model_that_openvino_lacks_a_layer_of_runs_in_torch(photos, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda *_: tmp_path / "cache")
+
     class Odd(torch.nn.Module):
         def forward(self, row):
             return torch.from_numpy(row.float().numpy() * 1)  # a trace takes this for a constant
@@ -234,7 +236,7 @@ def test_a_model_that_openvino_lacks_a_layer_of_runs_in_torch(photos, store):
     labeler = open_labeler(SMALL_MODEL, store)
     network = labeler.build()
     network.body = torch.nn.Sequential(network.body, Odd())
-    labeler.build, labeler.fingerprint = lambda: network, "odd"
+    labeler.build = lambda: network
     assert next(labeler.label(pictures(photos)[3:4])).name == "espresso"
 
 

@@ -93,9 +93,11 @@ def test_the_list_goes_through_a_spreadsheet_and_needs_no_model(tmp_path):
             "Big Mac",
         ]
     code = """if True:
-        import atexit, sys, phraselens.cli
-        atexit.register(lambda: print("torch" in sys.modules))
-        phraselens.cli.main()"""
+        import sys, phraselens.cli
+        try:
+            phraselens.cli.main()
+        finally:
+            print("torch" in sys.modules)"""
     output = python(code, "extract", "a Big Mac", "--terms", listed, "--format", "conll")
     assert output.split() == ["a", "O", "Big", "B-CONCEPT", "Mac", "I-CONCEPT", "False"]
 

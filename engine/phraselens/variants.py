@@ -40,15 +40,13 @@ def marks_in(words: Words, first: int, stop: int) -> str:
     if first == stop:
         return ""
     text, _, starts, ends = words
-    if text[starts[first] : ends[stop - 1] + 1].replace(" ", "").isalnum():
+    if text[starts[first] : ends[stop - 1] + 1].replace(" ", "").isalnum():  # as most are
         return ""
     gaps = "".join([text[ends[place - 1] : starts[place]] for place in range(first + 1, stop)])
     return (_NO_MARK.sub("", normalise(gaps)) if gaps.strip() else "") + signs_after(words, stop)
 
 
 def signs_after(words: Words, stop: int) -> str:
-    if not words.text.startswith(("+", "#"), words.ends[stop - 1]):
-        return ""
     following = words.starts[stop] if stop < len(words.starts) else len(words.text) + 1
     signs = _SIGNS.match(words.text, words.ends[stop - 1])
     return signs[0] if signs and signs.end() < following else ""

@@ -1,9 +1,11 @@
 """Working through long streams: in batches, ahead in other threads, and with a bounded memory."""
 
+import gc
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import contextmanager
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -51,6 +53,18 @@ def map_ahead(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead:
     finally:
         for future in pending:
             future.cancel()
+
+
+@contextmanager
+def without_cycle_collection() -> Iterator[None]:
+    """For a burst of short-lived objects without cycles, where looking for some takes a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Recent(Generic[T, R]):

@@ -1,5 +1,6 @@
 """What only a command line may do to its process: signals, allocator settings and the exit status."""
 
+import atexit
 import errno
 import gc
 import io
@@ -22,6 +23,7 @@ class Run:
     """The state of this process's one command."""
 
     debug = False
+    status: int | None = None
     cleanup = ExitStack()
     stores: tuple[Path | None, ...] = ()
 
@@ -45,9 +47,13 @@ def run_process(command_line: Callable[[], object]) -> None:
     if not sys.stderr:  # or the next file to be opened would take its number
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     sys.stderr = io.TextIOWrapper(_Messages(2, "w", closefd=False), encoding, "backslashreplace", write_through=True)
+    atexit.register(_skip_teardown)  # first, so that it runs last
     try:
         with Run.cleanup:
             command_line()
+    except SystemExit as leaving:
+        Run.status = leaving.code if isinstance(leaving.code, int) else None
+        raise
     except _Signalled as stop:
         _leave_now(128 + stop.args[0], "Stopped. Run the same command to go on from here.")
     except Exception as error:
@@ -55,8 +61,14 @@ def run_process(command_line: Callable[[], object]) -> None:
             raise
         status, message = _explain(error)
         _leave_now(status, f"Error: {message}")
-    finally:
-        gc.freeze()  # or the interpreter spends half a second collecting torch's objects on its way out
+
+
+def _skip_teardown() -> None:
+    """Taking torch and OpenVINO apart would add half a second to every command."""
+    if Run.status is not None:
+        with suppress(OSError, ValueError, AttributeError):
+            sys.stdout.flush()
+            os._exit(Run.status)
 
 
 def run_command(command: Callable[[], object]) -> None:

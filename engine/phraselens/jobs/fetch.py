@@ -124,10 +124,11 @@ class WithWeb:
     """The sources of a run, of which at least one is on the web."""
 
     def __init__(self, given: ImageSource | Sequence[ImageSource]) -> None:
-        self.all = Several(given if isinstance(given, Sequence) else [given])
-        self.webs = [member for member in self.all.members.values() if isinstance(member, WebSource)]
+        members = given if isinstance(given, list | tuple) else [given]
+        self.webs = [member for member in members if isinstance(member, WebSource)]
         if not self.webs:
             raise UsageError("Only a web source has anything to fetch. `pack` carries a local collection as it is.")
+        self.all = Several([*map(Workspace(self.webs[0].store, offline=self.webs[0].offline).source, members)])
 
     @property
     def queries_sent(self) -> int:

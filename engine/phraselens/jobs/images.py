@@ -19,7 +19,7 @@ from phraselens.workspace import open_source
 from phraselens_models.images.preprocessing import Encoded
 from phraselens_models.streams import batched, forked, map_ahead, usable_cores
 
-_BATCH = 32
+_BATCH = 16
 
 
 class Seen(NamedTuple):
@@ -42,7 +42,7 @@ class Images(NamedTuple):
     def part(self, shard: Shard | None) -> "Images":
         if not shard:
             return self
-        locations = shard.select(self.locations, container=lambda at: at.path, name=lambda at: at[:5])
+        locations = shard.select(self.locations, container=_container, name=lambda at: at[:5])
         return self._replace(locations=locations, total=shard.share_of(self.total) or 0)
 
     def through(self, *inferences: Inference[Any]) -> Iterator[Seen]:
@@ -86,6 +86,11 @@ class Images(NamedTuple):
         is_file = image.locator and not image.locator.member
         views = [inference.model.preprocessing() for inference in lacking if inference.model.preprocessing]
         return Picture(Encoded(data, image.sha256, image.origin if is_file else None, views), image.origin)
+
+
+def _container(image: Location) -> object:
+    """A ZIM file is a whole collection, and any of its images is as quick to read as the next."""
+    return image if image.path.lower().endswith(".zim") else image.path
 
 
 def _column(images: Iterable[Seen], place: int) -> Iterator[Any]:

@@ -40,8 +40,8 @@ def _gallery(source: Sources, store: Store | StrPath | None) -> Gallery:
     if source:
         return Gallery.of(workspace.source(source))
 
-    def locate(hashes: Iterable[str], names: Iterable[str]) -> dict[str, ImageRef]:
-        known = {*workspace.store.collections(), SAMPLE, *WEB_SOURCES}
-        return workspace.source([name for name in names if name in known]).locate(hashes)
+    def locate(hashes: Iterable[str], name: str) -> dict[str, ImageRef]:
+        is_known = name in (*workspace.store.collections(), SAMPLE, *WEB_SOURCES)
+        return workspace.source(name).locate(hashes) if is_known else {}
 
     return Gallery(locate, lambda image: open_image(image, workspace.store))

@@ -14,6 +14,7 @@ from phraselens.pipeline.spans import Chunk, Spans
 from phraselens.records import Concept, Result, Status
 from phraselens.scoring.rounding import rounded
 
+_FIELDS = Concept.__dataclass_fields__  # a result has its parts beside these
 LabelsOf = Callable[[Iterable[ImageRef]], Mapping[ImageRef, Any]]
 
 
@@ -65,7 +66,7 @@ def choose(chunk: Chunk, spans: Spans, scores: Scores | None, choice: Choice) ->
         best = _pick(chunk, spans, totals, ranking, choice.top, floors)
         if best or (choice.min_score is not None and totals[ranking[0]] >= scores.least):
             picked[number] = best
-    parts = {name: _listed(part) for name, part in scores.parts.items()}
+    parts = {f"{name}_part" if name in _FIELDS else name: _listed(part) for name, part in scores.parts.items()}
     paper = () if scores.paper is None else _listed(scores.paper)
     return Chosen(spans, choice, totals, paper, parts, rankings, picked)
 

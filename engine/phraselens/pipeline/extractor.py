@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import Any
 
@@ -31,6 +32,7 @@ from phraselens.store import Store
 from phraselens.store.outcomes import EmbeddingTable, LabelTable
 from phraselens.workspace import Sources, Workspace, is_watson, open_scorer
 from phraselens_models.catalog.tables import NOISY_LABELS, noisy_names
+from phraselens_models.streams import without_cycle_collection
 
 log = logging.getLogger("phraselens")
 _NO_LABELER = Model[Label | None]("", lambda pictures: ())
@@ -109,18 +111,21 @@ class Extractor:
             self.scorer.needs,
             self.source.traits.is_remote,
         )
+        traits = self.source.traits
         observer = Observer(self.source, needs, self.labels, self.embeddings)
         labels_of = partial(self.labels.get, read=self.source.open) if labels and not needs.labels else None
-        shortlist_of = shortlisting(needs, self.text_models, self.source.traits.counts)
+        shortlist_of = shortlisting(needs, self.text_models, traits.counts)
         for batch in chunks_of(sentences, chunk_size or (WEB_CHUNK if remote else LOCAL_CHUNK)):
-            chunk = cut(batch, self.rules)
-            shortlist = shortlist_of(chunk)
-            retrieved = observer.alongside(partial(retrieve, chunk, shortlist, needs=needs, source=self.source.traits))
-            observed = observer.observe(retrieved.answers)
-            spans = retrieved.spans.where([bool(shortlist) or text in observed.hits for text in retrieved.spans.phrase])
-            scores = self._score(chunk, spans, observed, shortlist) if spans.phrase else None
-            chosen = choose(chunk, spans, scores, choice)
-            yield from results_of(chunk, retrieved, observed, chosen, labels_of, lambda: self.noisy)
+            with nullcontext() if remote else without_cycle_collection():
+                chunk = cut(batch, self.rules)
+                shortlist = shortlist_of(chunk)
+                retrieved = observer.alongside(partial(retrieve, chunk, shortlist, needs=needs, source=traits))
+                observed = observer.observe(retrieved.answers)
+                spans = retrieved.spans.where([bool(shortlist) or x in observed.hits for x in retrieved.spans.phrase])
+                scores = self._score(chunk, spans, observed, shortlist) if spans.phrase else None
+                chosen = choose(chunk, spans, scores, choice)
+                results = [*results_of(chunk, retrieved, observed, chosen, labels_of, lambda: self.noisy)]
+            yield from results
 
     def _usable(self, given: Scorer | str) -> Scorer:
         scorer = open_scorer(given)

@@ -12,6 +12,7 @@ from phraselens.pipeline.choose import Choice
 from phraselens.pipeline.spans import LOCAL_CHUNK, Chunk, SpanRules, chunks_of, cut
 from phraselens.records import Concept, Result, Results, Sentence, StrPath
 from phraselens.variants import content_places, key_of, marks_in, signs_after, singular
+from phraselens_models.streams import without_cycle_collection
 
 _ANY_LENGTH = SpanRules(min_words=1)
 _POSSESSIVES = ("'s", "\u2019s", "'S", "\u2019S")
@@ -49,23 +50,24 @@ class TermTagger:
         """Of terms that overlap, the one with more words wins, and then the earlier. They come in that order."""
         top = Choice(top).top
         for batch in chunks_of(sentences, LOCAL_CHUNK):
-            chunk = cut(batch, _ANY_LENGTH)
-            for number, sentence in enumerate(batch):
-                if number in chunk.errors:
-                    yield Result(sentence, "error", reason=chunk.errors[number])
-                else:
-                    concepts = self._concepts(chunk, number)[:top]
-                    yield Result(sentence, "ok" if concepts else "none", concepts)
+            with without_cycle_collection():
+                chunk = cut(batch, _ANY_LENGTH)
+                results = [self._result(chunk, number, top) for number in range(len(batch))]
+            yield from results
 
-    def _concepts(self, chunk: Chunk, number: int) -> list[Concept]:
-        words, concepts, taken = chunk.words[number], [], set[int]()
+    def _result(self, chunk: Chunk, number: int, top: int | None) -> Result:
+        sentence, words = chunk.sentences[number], chunk.words[number]
+        if number in chunk.errors:
+            return Result(sentence, "error", reason=chunk.errors[number])
+        concepts, taken = [], 0  # a bit for each word
         for _, first, stop, term in sorted(self._matches(chunk, number)):
-            if taken.isdisjoint(range(first, stop)):
-                taken.update(range(first, stop))
+            if not taken & (own := (1 << stop) - (1 << first)):
+                taken |= own
                 start, end = chunk.offsets(number, first, stop - first)
-                end = max(end, words.ends[stop - 1] + len(signs_after(words, stop)))
-                concepts.append(Concept(words.text[start:end], start, end, 1.0, parts={"term": term}))
-        return concepts
+                if words.text.startswith(("+", "#"), end):
+                    end += len(signs_after(words, stop))
+                concepts.append(Concept(words.text[start:end], start, end, 1.0, (), (), {"term": term}))
+        return Result(sentence, "ok" if concepts else "none", concepts[:top])
 
     def _matches(self, chunk: Chunk, number: int) -> Iterator[tuple[int, int, int, str]]:
         """Each as its rank, its first word, the word after it, and its term."""

@@ -57,7 +57,7 @@ def find_images(paths: Iterable[StrPath]) -> list[Location]:
         found += [Location(file) for file in files]
     if not found:
         raise UsageError(
-            f"Found no image in {path}. Only files with an image's suffix count. For those inside archives, Parquet "
+            "Found no image there. Only files with an image's suffix count. For those inside archives, Parquet "
             "or ZIM files, run `phraselens index` and give its name as --source."
         )
     return found

@@ -15,7 +15,7 @@ from phraselens_models.backends.devices import best_precision
 from phraselens_models.backends.local import local_runner
 from phraselens_models.backends.network import Blueprint, Row, Runner
 from phraselens_models.errors import ModelError, ModelUsageError
-from phraselens_models.images.preprocessing import Encoded, Preprocessing
+from phraselens_models.images.preprocessing import Encoded
 from phraselens_models.runtime import Runtime
 from phraselens_models.streams import batched
 
@@ -69,8 +69,7 @@ class _Model(NamedTuple):
     """`network` is a reference, which a worker follows only if it must build the model."""
 
     network: Any
-    preprocessing: Preprocessing
-    key: str
+    blueprint: Blueprint
     runtime: Runtime
 
 
@@ -87,8 +86,8 @@ class _Worker:
 
         if None in (read := [image.read() if isinstance(image, _File) else image for image in images]):
             return None
-        if (name := (model.key, model.runtime)) not in self.runners:
-            blueprint = Blueprint(lambda: ray.get(model.network), model.preprocessing, model.key)
+        if (name := (model.blueprint.key, model.runtime)) not in self.runners:
+            blueprint = model.blueprint._replace(build=lambda: ray.get(model.network))
             self.runners[name] = local_runner(blueprint, model.runtime)
         return list(self.runners[name].run(read))  # type: ignore[arg-type]
 
@@ -100,7 +99,7 @@ class ClusterRunner:
         self.ray, place = _connected(str(runtime.ray)), (runtime.ray, runtime.device, runtime.workers)
         self.pool = _pools.get(place) or _pools.setdefault(place, _Pool(self.ray, runtime))
         on_worker = replace(runtime, ray=None, workers=self.pool.cores)
-        self.model = _Model(self.ray.put(blueprint.build()), blueprint.preprocessing, blueprint.key, on_worker)
+        self.model = _Model(self.ray.put(blueprint.build()), blueprint._replace(build=None), on_worker)  # type: ignore[arg-type]
         self.block_size = _GPU_BLOCK if self.pool.gpus else _BLOCK_A_CORE * self.pool.cores
 
     def run(self, images: Iterable[bytes]) -> Iterator[Row]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import platformdirs
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from phraselens_models.backends.devices import best_precision
 from phraselens_models.backends.folding import fold_batch_norm
@@ -27,7 +27,7 @@ _LAYOUT = 1  # raise it when a change here alters the graphs
 
 
 class Graphs(NamedTuple):
-    """`body` takes a batch of pixels, and `head` one row of what that gives."""
+    """Both take a whole batch. They are apart because `head` stays in fp32."""
 
     body: Graph
     head: Graph
@@ -53,55 +53,68 @@ class GraphForward:
         if not vars(self._own):
             self._own.requests = [model.create_infer_request() for model in self._models]
         body, head = self._own.requests
-        return np.concatenate([head.infer([row[None]])[0] for row in body.infer([pixels], share_inputs=True)[0]])
+        return head.infer([body.infer([pixels], share_inputs=True)[0]])[0]
 
 
 def graphs_of(blueprint: Blueprint, runtime: Runtime) -> Graphs | None:
     """None for a network that OpenVINO cannot convert faithfully, which then runs in torch."""
-    variant = [blueprint.key, runtime.batch_size or "auto", _LAYOUT, ov.get_version().split("-")[0]]
-    folder = platformdirs.user_cache_path("phraselens", False) / "-".join(map(str, variant))
-    with suppress(RuntimeError):  # not there yet, or damaged
-        return Graphs._make(ov.Core().read_model(folder / f"{part}.xml") for part in Graphs._fields)
+    folder = platformdirs.user_cache_path("phraselens", False) / f"openvino-{ov.get_version().split('-')[0]}-{_LAYOUT}"
+    names = f"body-{blueprint.body_key}", f"head-{blueprint.key}"
+    paths = [folder / f"{name}-{runtime.batch_size or 'auto'}.xml" for name in names]
+    body, head = map(_kept, paths)
+    if body and head:
+        return Graphs(body, head)
     network = blueprint.build()
-    graphs = _converted(network, runtime.batch_size or cpu_batch_size(network.body))
-    if runtime.precision == "int8":
-        from phraselens_models.backends.int8 import quantised
+    if not body and (body := _converted_body(network, runtime.batch_size or cpu_batch_size(network.body))):
+        if runtime.precision == "int8":
+            from phraselens_models.backends.int8 import quantised
 
-        if not graphs:
-            raise ModelUsageError("OpenVINO cannot run this model, so it has no int8 form. Use --precision auto.")
-        graphs = graphs._replace(body=quantised(graphs.body, network.preprocessing))
-    if graphs:
-        _keep(graphs, folder)
-    return graphs
+            body = quantised(body, network.preprocessing)
+        _keep(body, paths[0])
+    if body and not head and (head := _faithful(network.head, _random(2, *body.output().shape) / 256, 2)):
+        _keep(head, paths[1])
+    if runtime.precision == "int8" and not (body and head):
+        raise ModelUsageError("OpenVINO cannot run this model, so it has no int8 form. Use --precision auto.")
+    return Graphs(body, head) if body and head else None
+
+
+def _converted_body(network: Network, batch_size: int) -> Graph | None:
+    body = fold_batch_norm(network.body.eval().requires_grad_(False), network.preprocessing.size)
+    whole = FromPixels(body, Network(body, nn.Identity(), network.preprocessing), Runtime("cpu", "fp32"))
+    return _faithful(whole, _random(2, batch_size, *network.preprocessing.size, 3))
+
+
+def _random(*shape: int) -> Tensor:
+    return torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 
 
 @torch.no_grad()
-def _converted(network: Network, batch_size: int) -> Graphs | None:
-    body = fold_batch_norm(network.body.eval().requires_grad_(False), network.preprocessing.size)
-    whole = FromPixels(body, Network(body, nn.Identity(), network.preprocessing), Runtime("cpu", "fp32"))
-    shape, seeded = (batch_size, *network.preprocessing.size, 3), torch.Generator().manual_seed(0)
-    example, probe = torch.randint(256, (2, *shape), dtype=torch.uint8, generator=seeded)
-    features = whole(probe)
+def _faithful(module: nn.Module, inputs: Tensor, compared: int | None = None) -> Graph | None:
+    """Traced on one input, and checked on another. Past the first numbers `compared`, ties may fall otherwise."""
+    example, probe = inputs
     try:
-        graphs = Graphs(converted(whole, example), converted(network.head, torch.ones_like(features[:1])))
-        pairs = [(compiled(graphs.body)([probe.numpy()])[0], features)]
-        pairs.append((compiled(graphs.head)([features[:1].numpy()])[0][:, :2], network.head(features[:1])[:, :2]))
+        graph = converted(module, example)
+        ours = torch.from_numpy(compiled(graph)([probe.numpy()])[0][:, :compared])
     except Exception as error:  # tracing and each converter raise their own types
         log.debug("OpenVINO cannot convert this model: %s", error)
         return None
-    is_faithful = all(torch.dist(torch.from_numpy(ours), theirs) <= 1e-2 * theirs.norm() for ours, theirs in pairs)
-    return graphs if is_faithful else None
+    theirs = module(probe)[:, :compared]
+    return graph if torch.dist(ours, theirs) <= 1e-2 * theirs.norm() else None
 
 
-def _keep(graphs: Graphs, folder: Path) -> None:
+def _kept(path: Path) -> Graph | None:
+    with suppress(RuntimeError):  # not there yet, or damaged
+        return ov.Core().read_model(path)
+    return None
+
+
+def _keep(graph: Graph, path: Path) -> None:
     with suppress(OSError, RuntimeError):  # with a full or read-only cache, each run converts again
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        remove_abandoned(folder.parent, ".draft-*")
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as draft, in_use(Path(draft)):
-            folder.mkdir(exist_ok=True)
-            for part, graph in graphs._asdict().items():
-                ov.save_model(graph, Path(draft, f"{part}.xml"), compress_to_fp16=False)
-            for path in sorted(Path(draft).iterdir(), key=lambda path: path.suffix):  # weights, then what names them
-                with path.open("rb+") as file:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        remove_abandoned(path.parent, ".draft-*")
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as draft, in_use(Path(draft)):
+            ov.save_model(graph, Path(draft, path.name), compress_to_fp16=False)
+            for name in (path.with_suffix(".bin").name, path.name):  # the weights, and then what names them
+                with Path(draft, name).open("rb+") as file:
                     os.fsync(file.fileno())
-                path.replace(folder / path.name)
+                Path(draft, name).replace(path.with_name(name))

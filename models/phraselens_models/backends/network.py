@@ -24,11 +24,12 @@ class Network:
 
 
 class Blueprint(NamedTuple):
-    """A network that is not built yet. `key` names it by content, so a runner may keep what it makes of it."""
+    """A network that is not built yet. The keys name it, and its body alone, so a runner may keep what it makes."""
 
     build: Callable[[], Network]
     preprocessing: Preprocessing
     key: str
+    body_key: str
 
 
 class Runner(Protocol):

@@ -61,15 +61,17 @@ class NeuralModel(ABC):
 
     @abstractmethod
     def identity(self) -> list[object]:
-        """Everything besides precision and decoding that can change a result, by content."""
+        """Everything besides precision and decoding that can change a result, by content.
+
+        The first three are the weights, the architecture and the preprocessing, which make the body.
+        """
 
     @abstractmethod
     def build(self) -> Network: ...
 
     @cached_property
     def fingerprint(self) -> str:
-        parts = [decoding.VERSION, self.runtime.gpu_decode, *self.identity()]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+        return _digest([decoding.VERSION, self.runtime.gpu_decode, *self.identity()])
 
     @property
     def reusable_keys(self) -> list[str]:
@@ -126,7 +128,11 @@ class NeuralModel(ABC):
         from phraselens_models.backends.network import Blueprint
 
         variant = f".int8.{_int8_variant()}" if precision == "int8" else ""
-        return Blueprint(self.build, self.preprocessing, self.fingerprint + variant)
+        return Blueprint(self.build, self.preprocessing, self.fingerprint, _digest(self.identity()[:3]) + variant)
+
+
+def _digest(parts: list[object]) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def _is_finite(row: Row) -> bool:

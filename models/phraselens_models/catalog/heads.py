@@ -26,7 +26,7 @@ class TopClass(nn.Module):
 
 
 class RowwiseLinear(nn.Module):
-    """A linear layer that on the CPU takes one row at a time, since BLAS rounds by a row's place in the batch."""
+    """A linear layer that in torch on the CPU takes one row at a time, since BLAS rounds by a row's place."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class RowwiseLinear(nn.Module):
         self.bias = nn.Buffer(torch.zeros(len(weight)) if bias is None else bias.detach().float())
 
     def forward(self, features: Tensor) -> Tensor:
-        if features.is_cpu and len(features) > 1:
+        if features.is_cpu and not torch.jit.is_tracing():
             return torch.cat([nn.functional.linear(row, self.weight, self.bias) for row in features.split(1)])
         return nn.functional.linear(features, self.weight, self.bias)
 
