@@ -112,21 +112,25 @@ def main(data, scratch):
 
 
 def tagging(data, scratch):
-    """100,000 terms: runs of words from all the prose. The sentences are the English ones, ten times over."""
+    """Two lists of 100,000 terms, on the English prose ten times over."""
     from phraselens.text import segment
+    from wordnet_text import WordNetText
 
     lines = (line for name in ("news", "tweets", "reviews", "films") for line in (data / f"prose/{name}.jsonl").open())
     texts = [json.loads(line)["text"] for line in lines]
-    everything = map(segment, [*texts, *(text for _, text in flickr_rows(data))])
-    runs = {
-        words.phrase(at, at + size)
-        for words in everything
-        for size in (2, 3, 4)
-        for at in range(len(words.words) - size)
-    }
-    (terms := scratch / "terms.txt").write_text("\n".join(random.Random(0).sample(sorted(runs), 100_000)))
     (sentences := scratch / "sentences.txt").write_text("\n".join(texts * 10))
-    command = partial(timed_command, "extract", "--terms", terms, "-o", "/dev/null")
-    rows = race({"One sentence": partial(command, "a dog"), "All": partial(command, "-i", sentences)})
-    start, whole = (row["seconds"] for row in rows.values())
-    print(f"\n`--terms` starts in {start:.1f} s, and tags {10 * len(texts) / (whole - start):,.0f} sentences a second.")
+    everything = map(segment, [*texts, *(text for _, text in flickr_rows(data))])
+    runs = {x.phrase(at, at + size) for x in everything for size in (2, 3, 4) for at in range(len(x.words) - size)}
+    nouns = sorted({lemma for noun in WordNetText().nouns for lemma in noun.lemmas})
+    lists = {
+        "WordNet's longest nouns": sorted(nouns, key=len)[-100_000:],
+        "Runs of words from these sentences and Flickr's": random.Random(0).sample(sorted(runs), 100_000),
+    }
+    rows = {}
+    for title, listed in lists.items():
+        (terms := scratch / "terms.txt").write_text("\n".join(listed))
+        command = partial(timed_command, "extract", "--terms", terms, "-o", "/dev/null")
+        times = race({"one": partial(command, "a dog"), "all": partial(command, "-i", sentences)})
+        start, whole = (row["seconds"] for row in times.values())
+        rows[title] = {"Sentences a second": f"{10 * len(texts) / (whole - start):,.0f}", "Start-up": f"{start:.1f} s"}
+    table("`extract --terms`", rows, {name: lambda row, name=name: row[name] for name in rows[title]})
