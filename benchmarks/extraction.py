@@ -1,20 +1,16 @@
-"""Sentences a second, with all labels stored and with none."""
+"""Sentences a second, with all labels stored."""
 
 import json
-import random
 import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
-import stock
 from corpus import split_flickr
 from harness import peak_memory, race, table
 
 SOURCE = "flickr-5000"
-DIRECT_SAMPLE = 5
 
 
 def _lines(path):
@@ -129,48 +125,3 @@ def stored(data, scratch):
     table(f"Extracting from {len(texts):,} sentences, all labels stored", rows, columns)
     times = race({"`--help`": partial(timed_command, "--help")})
     table("Start-up", times, {"Seconds": lambda row: f"{row['seconds']:.2f}"})
-
-
-def direct_reading(sentences):
-    """Search every span and label its five images, keeping nothing. Start-up is left out."""
-    import torch
-
-    import phraselens
-    from phraselens.text import segment
-
-    source, (model, transform) = phraselens.open_source(SOURCE), stock.timm_parts()
-    texts = random.Random(0).sample(_lines(sentences), DIRECT_SAMPLE)
-
-    def read():
-        for words in map(segment, texts):
-            count = len(words.words)
-            for hits in source.start()([words.phrase(a, b) for a in range(count) for b in range(a + 2, count + 1)], 5):
-                if photos := stock.Photos([image.origin for image in hits.images], transform):
-                    with torch.inference_mode():
-                        classes = model(torch.stack([photos[n] for n in range(len(photos))])).argmax(dim=1)
-                    phraselens.score([[str(number) for number in classes.tolist()]], classes=())
-
-    return _timed(time.perf_counter(), read, len(texts))
-
-
-def empty_store(photos, captions, sentences):
-    """Start-up is included."""
-    with tempfile.TemporaryDirectory() as store:
-        timed_command("index", photos, "--name", SOURCE, "--captions", captions, "--store", store)
-        options = ["--source", SOURCE, "--scorer", "paper", "--store", store]
-        run = timed_command("extract", "-i", sentences, *options, "-o", "/dev/null")
-    return {"rate": len(_lines(sentences)) / run["seconds"]}
-
-
-def cold(data, scratch):
-    captions, sentences, texts = prepared(data, scratch)
-    sentences.write_text("\n".join(texts[:1000]), encoding="utf-8")
-    direct = f"Direct reading of the paper, on {DIRECT_SAMPLE} sentences"
-    ours = partial(empty_store, data / "flickr", captions, sentences)
-    rows = race({direct: partial(direct_reading, sentences), "`extract`": ours})
-    columns = {
-        "Sentences a second": lambda row: f"{row['rate']:.2f}",
-        "Ratio": lambda row: f"{row['rate'] / rows[direct]['rate']:.1f}",
-        "Peak memory": peak_memory,
-    }
-    table("Extracting from 1,000 sentences, empty store", rows, columns)

@@ -40,12 +40,11 @@ def main(data, scratch):
         "Through ancestors": lambda row: f"{row['through_ancestors'].value:.2f}",
         "Noisy": lambda row: "" if row["noisy"] is None else row["noisy"],
     }
-    rate = {"Images a second": lambda row: row["images_a_second"] or ""}
-    for title, rows, more in (("held-out", unseen, {}), ("all", whole, rate)):
+    for title, rows in (("held-out", unseen), ("all", whole)):
         table(
             f"Against Watson, {title}: {rows[0]['images']} images",
             {row["model"]: row for row in rows[1:]},
-            columns | more,
+            columns,
         )
 
 

@@ -15,7 +15,6 @@ SUITES = {
     "embed": "labelling.embed",
     "precision": "precisions.main",
     "extract": "extraction.stored",
-    "cold": "extraction.cold",
     "scale": "scaling.main",
     "start": "released.start",
     "growth": "growth.main",

@@ -38,7 +38,7 @@ def write_copies(real, path, copies, shuffled=False):
 
 def main(data, scratch):
     [real], contenders, sizes = (data / "zim").glob("wikipedia*.zim"), {}, {}
-    for copies, shuffled in ((4, False), (40, False), (40, True)):
+    for copies, shuffled in ((10, False), (100, False), (100, True)):
         count, size = write_copies(real, path := scratch / f"{copies}{shuffled}.zim", copies, shuffled)
         name = f"{count:,} articles of {size / count / 1000:.0f} kB{', stored out of order' * shuffled}"
         contenders[name] = partial(timed_command, "index", path, "--name", path.stem, "--store", scratch / "store")
