@@ -51,7 +51,7 @@ function partsView(spans) {
 
 function runView(card, run) {
   const rival = run.rivals[run.shown ?? 0];
-  const tabs = run.rivals.map((own, place) => button("tab", `${own.text} ${short(own.score)}`, own === rival, () => {
+  const tabs = run.rivals.map((own, place) => button("tab", `${own.text} · ${short(own.score)}`, own === rival, () => {
     run.shown = place;
     redraw(card);
   }));
