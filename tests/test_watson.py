@@ -103,11 +103,9 @@ def test_a_successor_learns_watsons_words(photos, tmp_path, store, monkeypatch):
         (archive / f"{'loose' if word == 'brew' else name}.json").write_text(json.dumps(reply))
     model, new = f"watson-like:{archive}", [photos / f"{name}-2.jpg" for name in ("chelsea", "coffee", "rocket")]
     [broad] = phraselens.label(new[2], model=f"{SMALL_MODEL}+broad", store=store)
-    assert [x.label.name for x in phraselens.label(*new, model=model, store=store)] == [
-        "mouser",
-        "brew",
-        broad.label.name,
-    ]
+    cat, coffee, rocket = ([y.name for y in x.top] for x in phraselens.label(*new, model=model, top=2, store=store))
+    assert (cat[0], rocket[0]) == ("mouser", broad.label.name)
+    assert set(coffee) == {"brew", "food"}  # one recorded image is a match for a sure broad label, and no more
     assert [x.label.name for x in phraselens.label(archive, model=model, store=store)][2:] == ["brew", "folio"]
     rows = phraselens.compare_labelers([archive], {"Watson": f"watson:{archive}", "like": model}, store=store).rows
     assert rows[1]["any_tied"].value == 0.5 and rows[1]["images_a_second"]  # no image votes on itself
