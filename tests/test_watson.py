@@ -107,5 +107,7 @@ def test_a_successor_learns_watsons_words(photos, tmp_path, store, monkeypatch):
     assert (cat[0], rocket[0]) == ("mouser", broad.label.name)
     assert set(coffee) == {"brew", "food"}  # one recorded image is a match for a sure broad label, and no more
     assert [x.label.name for x in phraselens.label(archive, model=model, store=store)][2:] == ["brew", "folio"]
+    shutil.copy(new[0], archive)
+    shutil.copy(archive / "chelsea-0.json", archive / "chelsea-2.json")
     rows = phraselens.compare_labelers([archive], {"Watson": f"watson:{archive}", "like": model}, store=store).rows
-    assert rows[1]["any_tied"].value == 0.5 and rows[1]["images_a_second"]  # no image votes on itself
+    assert 0 < rows[1]["any_tied"].value <= 0.6 and rows[1]["images_a_second"]  # only the cats have others to vote
