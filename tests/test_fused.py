@@ -201,6 +201,15 @@ def test_coverage(street, plain):
     assert (failing.concepts, failing.share, len(failing.problems)) == (2, 0.5, 1)
 
 
+def test_coverage_opens_its_source_with_the_extractors_settings(service, store):
+    service.catalogue["big mac"] = ["red-0"]
+    web = WebOptions(service.url, rate=0)
+    offline = phraselens.coverage(["I ate a Big Mac."], "commons", Extractor(store=store, web=web, offline=True))
+    assert service.url in offline.problems[0] and not service.requests
+    online = phraselens.coverage(["I ate a Big Mac."], "commons", Extractor(store=store, web=web))
+    assert online.share == 1 and service.searches == ["big mac"]
+
+
 def test_evaluate_needs_no_source(tmp_path):
     (gold := tmp_path / "gold.jsonl").write_text('{"text": "I ate a Big Mac.", "gold": [[8, 15]]}')
     fused, chance = lines(run("evaluate", gold, "--format", "jsonl"))

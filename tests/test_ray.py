@@ -84,3 +84,34 @@ def test_images_travel_only_to_a_worker_that_cannot_read_them(cluster, photos):
     assert (by_reference == by_bytes).all() and not runner.pool.without_files
     [sent] = runner.run([Encoded(data, hashlib.sha256(data).hexdigest(), str(photo), ())])
     assert (sent == next(runner.run([data]))).all() and runner.pool.without_files
+
+
+def test_nothing_waits_in_silence_for_cores_that_are_taken(cluster, monkeypatch, caplog):
+    import ray
+
+    from phraselens import ModelError, Runtime, open_labeler
+    from phraselens_models.backends import cluster as backend
+
+    class Occupant:
+        def is_up(self):
+            return True
+
+    def labeler(**options):
+        return open_labeler(SMALL_MODEL, runtime=Runtime("cpu", ray=cluster.address, **options))
+
+    with pytest.raises(ModelError, match="largest usable node has 1"):
+        _ = labeler(workers=4).runner
+
+    occupants = [ray.remote(num_cpus=1)(Occupant).remote() for _ in range(2)]
+    assert ray.get([occupant.is_up.remote() for occupant in occupants]) == [True, True]
+    runner = labeler().runner  # asks the cluster for its precision while every core is taken
+
+    def free_a_core(record):
+        if "a Ray worker to start" in record.getMessage():
+            ray.kill(occupants[0])
+        return True
+
+    monkeypatch.setattr(backend, "_PATIENCE_SECONDS", 1.0)
+    monkeypatch.setattr(backend.log, "filters", [free_a_core])
+    assert len(list(runner.run([picture("red-0")]))) == 1
+    assert "`ray status`" in caplog.text

@@ -8,7 +8,7 @@ from phraselens.contracts import Failure
 from phraselens.pipeline.extractor import Extractor
 from phraselens.records import Sentence
 from phraselens.text import Words, segment
-from phraselens.workspace import Sources, Workspace
+from phraselens.workspace import Sources
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def coverage(
 ) -> Coverage:
     """`extractor` finds the concepts. By default it has no source, so that every source is asked for the same ones."""
     extractor = extractor or Extractor()
-    pictures = Workspace(extractor.store).source(source)
+    pictures = extractor.workspace.source(source)
     phrase_of = Words.query if pictures.traits.is_remote else Words.phrase
     spellings, problems = defaultdict[str, Counter[str]](Counter), []
     for result in extractor.stream(sentences, top=None, runners_up=0, labels=False):

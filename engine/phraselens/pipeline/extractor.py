@@ -62,7 +62,7 @@ class Extractor:
         encoding: str = "utf-8",
     ) -> None:
         self.store, self.rules, self.noisy_labels = Store.of(store), rules or SpanRules(), tuple(noisy_labels)
-        workspace = Workspace(self.store, runtime, offline, clip_model, encoding, web)
+        self.workspace = workspace = Workspace(self.store, runtime, offline, clip_model, encoding, web)
         self.source, self.text_models = workspace.source(source), workspace.text_models(text_model)
         labeler = workspace.labeler(model) if self.source.traits.has_pictures else _NO_LABELER
         self.labels = Inference(labeler, LabelTable(self.store), self.source.traits.origins)

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -19,6 +20,8 @@ from phraselens_models.images.preprocessing import Encoded
 from phraselens_models.runtime import Runtime
 from phraselens_models.streams import batched
 
+log = logging.getLogger("phraselens.models")
+_PATIENCE_SECONDS = 30.0
 _BLOCK_A_CORE, _GPU_BLOCK = 32, 1024
 _BLOCKS_A_WORKER, _RESTARTS = 3, 5
 
@@ -50,7 +53,18 @@ def resolve_on_cluster(runtime: Runtime) -> Runtime:
     device = "cuda:0" if has_gpus and runtime.device != "cpu" else "cpu"
     if runtime.precision != "auto":
         return replace(runtime, device=device)
-    return replace(runtime, device=device, precision=ray.get(ray.remote(best_precision).remote(device)))
+    # The task asks for no core, since the workers of an earlier model may hold them all.
+    precision = ray.remote(num_cpus=0)(best_precision).remote(device)
+    _wait_for_any(ray, [precision], "a node to name its precision")
+    return replace(runtime, device=device, precision=ray.get(precision))
+
+
+def _wait_for_any(ray: Any, tasks: list[Any], purpose: str) -> None:
+    """Block until one of the tasks is done. Ray queues work silently, so a long wait is logged."""
+    started = time.monotonic()
+    while not ray.wait(tasks, timeout=_PATIENCE_SECONDS, fetch_local=False)[0]:
+        seconds = time.monotonic() - started
+        log.warning("Waited %.0f s for %s. `ray status` shows what holds the cluster.", seconds, purpose)
 
 
 class _File(NamedTuple):
@@ -122,10 +136,14 @@ class ClusterRunner:
         return answer
 
     def _rows(self, worker: Any, block: list[bytes], answer: Any) -> list[Row]:
-        if (rows := self.ray.get(answer)) is None:
+        if (rows := self._result_of(answer)) is None:
             self.pool.without_files.add(worker)
-            rows = self.ray.get(self._send(worker, block))
+            rows = self._result_of(self._send(worker, block))
         return rows
+
+    def _result_of(self, answer: Any) -> Any:
+        _wait_for_any(self.ray, [answer], "a Ray worker to answer")
+        return self.ray.get(answer)
 
 
 def _by_reference(image: bytes) -> bytes | _File:
@@ -154,7 +172,7 @@ class _Pool:
             more = [kind.remote() for _ in range(min(len(self.workers) + 2, self.most - len(self.workers)))]
             self._starting = {worker.is_up.remote(): worker for worker in more}
         if not self.workers:
-            self.ray.wait([*self._starting])
+            _wait_for_any(self.ray, [*self._starting], "a Ray worker to start")
         self.workers += map(self._starting.pop, self._done(self._starting))
         return min(self.workers, key=loads.__getitem__)
 
@@ -165,11 +183,22 @@ class _Pool:
         """How many actors to run, and the cores and GPUs that each takes."""
         nodes = [node["Resources"] for node in self.ray.nodes() if node["Alive"]]
         if self.runtime.device == "cpu":
-            cores = self.runtime.workers or 1
+            cores = self._cores_that_fit(nodes, default=1)
             return max(1, sum(int(node.get("CPU", 0)) // cores for node in nodes)), cores, 0
         nodes = [node for node in nodes if node.get("GPU")]
-        cores = self.runtime.workers or max(1, min(int(node.get("CPU", 0) // node["GPU"]) for node in nodes))
+        cores_a_gpu = min(int(node.get("CPU", 0) // node["GPU"]) for node in nodes)
+        cores = self._cores_that_fit(nodes, default=max(1, cores_a_gpu))
         return sum(int(node["GPU"]) for node in nodes), cores, 1
+
+    def _cores_that_fit(self, nodes: list[dict[str, float]], default: int) -> int:
+        """Ray would wait for ever for a node that is large enough."""
+        largest = max(int(node.get("CPU", 0)) for node in nodes)
+        if self.runtime.workers and self.runtime.workers > largest:
+            raise ModelUsageError(
+                f"--workers {self.runtime.workers} gives each Ray worker that many cores, "
+                f"but the largest usable node has {largest}. Lower --workers, or leave it out."
+            )
+        return self.runtime.workers or default
 
 
 _pools = WeakValueDictionary[tuple[object, ...], _Pool]()
