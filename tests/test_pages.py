@@ -2,37 +2,27 @@
 
 import json
 import os
-import shutil
-import time
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver import ActionChains
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 import phraselens
+import test_released
+from browsing import chromium, downloaded, has_chromium
 from helpers import SMALL_MODEL, ColourLabeler, by_paper, run
 from phraselens import WebOptions
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><!--'
-FLAGS = (
-    "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
-)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
+    if not has_chromium():
         assert not os.environ.get("CI"), "CI must install Chromium"
         pytest.skip("needs chromium and chromedriver on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    for flag in FLAGS.split() + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+    with chromium() as driver:
         yield driver
 
 
@@ -51,15 +41,6 @@ def show(browser, tmp_path):
 
 def texts(elements):
     return [element.text for element in elements]
-
-
-def downloaded(browser, folder):
-    browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)})
-    browser.find_element("id", "download").click()
-    marks, deadline = folder / "marks.jsonl", time.monotonic() + 20
-    while not (marks.exists() and marks.stat().st_size) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return marks
 
 
 def test_the_evidence_and_the_controls(browser, show, extractor):
@@ -113,6 +94,23 @@ def test_marks_outlive_the_report_and_are_shared_by_tabs(browser, show, extracto
     browser.close()
     browser.switch_to.window(first_tab)
     pressed(find, ["right", "wrong"])
+
+
+@pytest.mark.parametrize("kept_in", ["the browser", "a file"])
+def test_marks_of_a_released_version_come_back(browser, show, extractor, tmp_path, kept_in):
+    released = test_released.opened("format-3.tar.xz", tmp_path)
+    sentences = [item.sentence for item in phraselens.read_gold(released / "marks.jsonl")]
+    find = show(phraselens.report(extractor.extract(sentences), extractor.source))
+    if kept_in == "a file":
+        find("#file")[0].send_keys(str(released / "marks.jsonl"))
+    else:
+        storage = test_released.recorded(released)["browser_storage"]
+        fill = {"source": f"Object.assign(localStorage, {json.dumps(storage)})"}  # runs before the page's own script
+        added = browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", fill)
+        browser.refresh()
+        browser.execute_cdp_cmd("Page.removeScriptToEvaluateOnNewDocument", added)
+    WebDriverWait(browser, 10).until(lambda _: find("#marked")[0].text == "3 marked")
+    assert downloaded(browser, tmp_path).read_text() == (released / "marks.jsonl").read_text()
 
 
 def test_text_stays_text_and_only_web_urls_are_links(browser, show, service, store):
