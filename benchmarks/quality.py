@@ -20,7 +20,7 @@ from harness import table
 from phraselens import Concept, Extractor, FusedScorer, Gold, Result, Sentence
 from phraselens.defaults import MULTILINGUAL_MODEL
 from phraselens.evaluation.judging import judge
-from phraselens.scoring.fused.weights import Weights
+from phraselens.scoring.weights import Weights
 from stock import spacy_pipeline, spacy_spans
 
 TEST_FOLDS = tuple(map(int, os.environ.get("BENCHMARK_FOLDS", "234")))

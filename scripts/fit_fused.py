@@ -10,7 +10,7 @@ import torch
 
 from fused_study import Study
 from phraselens.defaults import CLIP_MODEL, MULTILINGUAL_MODEL
-from phraselens.scoring.fused.weights import SHIPPED, Weights
+from phraselens.scoring.weights import SHIPPED, Weights
 
 if __name__ == "__main__":
     torch.set_flush_denormal(True)

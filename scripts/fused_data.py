@@ -7,9 +7,9 @@ from collections import Counter
 from typing import NamedTuple
 
 import phraselens
-from phraselens.jobs.folds import FOLDS, expression_of, expressions_of
-from phraselens.scoring.fused.fitting import Example
 from phraselens.text import segment
+from phraselens.training.folds import FOLDS, expression_of, expressions_of
+from phraselens.training.targets import Example
 from wordnet_text import WordNetText, runs_of
 
 COLLECTIONS = ("flickr", "recipes")

@@ -11,13 +11,16 @@ import torch
 
 import phraselens
 from fused_data import COLLECTIONS, ENGLISH, OTHERS, all_rows, fold_of, read_sets
+from phraselens.chunks import Chunk, SpanLengths
 from phraselens.defaults import CLIP_MODEL
-from phraselens.jobs.folds import FOLDS, expressions_of
-from phraselens.pipeline.spans import Chunk, SpanRules
-from phraselens.scoring.fused.fitting import Corpus, Doubts, Example, Recipe
-from phraselens.scoring.fused.picture_fitting import Recorder, fit_pictures
-from phraselens.scoring.fused.weights import Weights, load_weights
+from phraselens.proposing.network.words import LENGTHS
+from phraselens.scoring.weights import Weights, load_weights
 from phraselens.text import segment
+from phraselens.training.folds import FOLDS, expressions_of
+from phraselens.training.loop import Recipe
+from phraselens.training.pictures import fit_pictures, source_examples
+from phraselens.training.targets import Example
+from phraselens.training.text import PhraseExamples, WordExamples
 from phraselens.workspace import Workspace
 
 WORDS, PHRASES = Recipe(epochs=14, rate=4e-3, batch=64), Recipe(epochs=7, rate=2e-3, batch=128)
@@ -69,9 +72,9 @@ class Study:
                 item.sentence.text: Example(segment(item.sentence.text), dict.fromkeys(item.spans, 1.0), (), 0.3)
                 for item in gold
             }
-            recorder = Recorder(phraselens.FusedScorer(weights=Weights([self.text_stages(part)])), examples)
-            self.extractor(source).with_scorer(recorder).extract(item.sentence for item in gold)
-            self._recordings[key] = recorder.recordings
+            scorer = phraselens.FusedScorer(weights=Weights([self.text_stages(part)]))
+            pipeline = self.extractor(source).with_scorer(scorer).pipeline()
+            self._recordings[key] = source_examples(pipeline, (item.sentence for item in gold), examples)
         return self._recordings[key]
 
     def picture_stages(self, without=None):
@@ -141,8 +144,8 @@ class Study:
                 for row in [row for row in self._rows if row.kind not in OTHERS][::MULTILINGUAL_SHARE]:
                     rows.append(row._replace(example=row.example._replace(draws=row.example.draws * 2)))
             examples = [row.example for row in rows]
-            allowed = Chunk((), [example.words for example in examples], {}, SpanRules(), {}).grid()
-            self._corpora[encoder] = rows, Corpus(examples, allowed, Workspace(self.store).text_encoder(encoder))
+            allowed = Chunk([phraselens.Sentence(x.words.text) for x in examples]).grid(SpanLengths(2, LENGTHS))
+            self._corpora[encoder] = rows, WordExamples(examples, allowed, self._text_models.open(encoder))
             gc.freeze()
         return self._corpora[encoder]
 
@@ -153,8 +156,8 @@ class Study:
             [part not in (row.kind, row.fold) and banned.isdisjoint(row.expressions | row.added) for row in rows]
         )
         if not corpus.encoder.embeds_phrases:
-            return corpus.stages(corpus.fit_words(used, BRIEF), None)
-        words = corpus.fit_words(used, WORDS)
+            return corpus.stages(corpus.fit(used, BRIEF), None)
+        words = corpus.fit(used, WORDS)
         halves = torch.tensor([row.half for row in rows])
-        by_half = [corpus.fit_words(used & (halves != half), BRIEF) for half in range(2)]
-        return corpus.stages(words, Doubts(corpus, corpus.unseen_logits(halves, by_half)).fit(used, PHRASES))
+        by_half = [corpus.fit(used & (halves != half), BRIEF) for half in range(2)]
+        return corpus.stages(words, PhraseExamples(corpus, corpus.held_out_logits(halves, by_half)).fit(used, PHRASES))

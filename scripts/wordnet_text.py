@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from phraselens.jobs.folds import expression_of
 from phraselens.text import segment
+from phraselens.training.folds import expression_of
 
 FOLDER = Path("/usr/share/wordnet")
 PERSON = "18"  # a lexicographer's file

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 import phraselens
 from helpers import ColourLabeler, lines, run, write_collection
 from phraselens import Extractor, FusedScorer, Gold, Sentence, UsageError
-from phraselens.jobs.folds import even_folds
+from phraselens.training.folds import even_folds
 
 VERBS = ["walked", "spoke", "ran", "sang", "worked", "waited", "drove", "left", "ate", "wrote"]
 MANNERS = ["slowly", "quietly", "quickly", "happily", "badly", "calmly", "loudly", "gently"]

@@ -13,7 +13,7 @@ import phraselens
 from helpers import ColourLabeler, lines, run
 from phraselens import Extractor, Runtime, Sentence, SpanRules, UsageError, WebOptions
 from phraselens.defaults import CLIP_MODEL
-from phraselens.scoring.fused.languages import is_english
+from phraselens.proposing.network.languages import is_english
 from phraselens.text import segment
 from phraselens.workspace import Workspace
 from test_extract import Everything, texts

@@ -29,7 +29,6 @@ from .jobs.evaluate import evaluate as evaluate
 from .jobs.extract import extract as extract
 from .jobs.fetch import fetch as fetch
 from .jobs.fetch import plan_fetch as plan_fetch
-from .jobs.fit import fit as fit
 from .jobs.index import index as index
 from .jobs.info import info as info
 from .jobs.label import label as label
@@ -57,6 +56,7 @@ from .scoring.fused.scorer import FusedScorer as FusedScorer
 from .scoring.paper import PaperScorer as PaperScorer
 from .sources.web.options import WebOptions as WebOptions
 from .store import Store as Store
+from .training.fit import fit as fit
 from .transfer.merge import merge as merge
 from .transfer.unpack import unpack as unpack
 from .transfer.verify import verify as verify

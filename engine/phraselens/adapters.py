@@ -40,7 +40,8 @@ def adapt_labeler(part: Any, top: int = 1) -> Model[Label | None]:
             replace(model, is_enough=lambda x: len(x.others) + 1 >= min(top, len(part.classes))) if top > 1 else model
         )
     if isinstance(part, WatsonRecordings):
-        return Model(part.name, part.label, among=lambda paths: adapt_labeler(part.among(paths)), files=part.files)
+        model = Model(part.name, part.label, files=part.files, digest=part.digest)
+        return replace(model, among=lambda paths: adapt_labeler(part.among(paths)))
     # Unless it lists its own, it has the classes that `score` and `report` assume too.
     classes = getattr(part, "classes", None)
     model = _own_model(part, "labeler", "label", _as_label)

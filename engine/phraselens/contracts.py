@@ -7,7 +7,6 @@ in `phraselens_models`, which stands alone, and are imported through here.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -112,7 +111,7 @@ class SourceTraits:
     counts: Sequence[PhraseCounts] = ()
     unpruned: int = 0  # up to this many words, a phrase can have hits though a shorter one inside it has none
     origins: Callable[[], Iterable[str]] | None = None  # the path of every image
-    version: str = ""  # what else can change its answers
+    version: Callable[[], str] = str  # what else can change its answers
 
 
 class ImageSource(Protocol):
@@ -125,6 +124,10 @@ class ImageSource(Protocol):
 
     def locate(self, hashes: Iterable[str]) -> dict[str, ImageRef]:
         """References to those of these images that it has."""
+
+    def offline_copy(self) -> ImageSource:
+        """The same source, opening no socket."""
+        return self
 
 
 class Labeler(Protocol):
@@ -153,6 +156,13 @@ class Model(Generic[T]):
     startup_seconds: Callable[[], float] = float
     networks: Sequence[Model[Any]] = ()  # those that it is built on, and whose results are stored too
     files: Sequence[Path] = ()  # the user's files that it reads
+    digest: Callable[[], str] | None = None  # of the content that shapes its results, for one without a key
+
+    def identity(self) -> object:
+        """Equal for models that give the same results, wherever their files lie."""
+        if self.key:
+            return self.reusable_keys()
+        return self.digest() if self.digest else self.name
 
 
 class TextEncoder(Protocol):
@@ -178,39 +188,45 @@ class TextModels:
     open: Callable[[str], TextEncoder]
 
 
-@dataclass(frozen=True)
-class Shortlist:
-    """The spans that are worth a search, as columns. `known` reaches the scorer in its `Evidence`."""
+class CaptionCounts(NamedTuple):
+    """For each span, from the first collection whose captions hold it."""
 
-    sentence: list[int]
-    first: list[int]
-    length: list[int]
-    known: Mapping[str, Tensor]
+    matches: Tensor
+    npmi: Tensor
+    scenes: Tensor  # how many images that collection has
 
 
-class Shortlister(Protocol):
-    def __call__(self, sentences: Sequence[Words], allowed: np.ndarray, counts: Sequence[PhraseCounts]) -> Shortlist:
-        """`allowed` has a row for each word of the sentences, and says by length which spans may begin there."""
+class CorpusCounts(NamedTuple):
+    """For each span."""
+
+    matches: Tensor
+    npmi: Tensor
+    share_extended: Tensor  # of its matches, by a span one word longer; near 1 for a fragment of a term
+
+
+class TextFeatures(NamedTuple):
+    """What the network worked out about each span that it proposed."""
+
+    word_logits: Tensor
+    phrase_logits: Tensor
+    captions: CaptionCounts | None
+    corpus: CorpusCounts | None
 
 
 @dataclass(frozen=True)
 class Needs:
-    """What a scorer reads. `counts` are given only by sources that have them.
-
-    One with a `shortlister` scores the spans that it picks, with or without images, and so needs no source.
-    """
+    """What a scorer reads. `counts` are given only by sources that have them."""
 
     images: int = 5
     labels: bool = True
     embeddings: bool = False
     words: bool = False
     counts: bool = False
-    shortlister: Callable[[TextModels], Shortlister] | None = None
 
 
 @dataclass
 class Evidence:
-    """All that is known about the spans of a chunk of sentences. They are its shortlist, or those with an image.
+    """All that is known about the spans of a chunk of sentences. Unless the network proposed them, each has an image.
 
     Phrases and images are numbered within the chunk. Row 0 of `images` is a phrase without hits, and
     image 0 is padding: it has no label, and a zero embedding.
@@ -230,22 +246,16 @@ class Evidence:
     embeddings: Tensor | None = None  # [images, dimensions] of unit length
     word_phrase: Tensor | None = None  # [words] the phrase that each word is by itself
     captions: int | None = None  # how many the source has, if it counts them
-    known: Mapping[str, Tensor] = field(default_factory=dict)  # [spans] what the shortlister worked out
+    text_features: TextFeatures | None = None  # if the network proposed the spans
 
 
 @dataclass
 class Scores:
-    """`total` has one score a span. `parts` are shown by `--explain`.
-
-    Unless the user gives a `min_score`, the best span needs `least`. Further ones, and every one when all are asked
-    for, need `least_of_several`.
-    """
+    """`total` has one score a span. `parts` are shown by `--explain`."""
 
     total: Tensor
     parts: Mapping[str, Tensor] = field(default_factory=dict)
     paper: Tensor | None = None  # the paper's score, to be shown beside another
-    least: float = -math.inf
-    least_of_several: float = -math.inf
 
 
 class Scorer(Protocol):

@@ -1,6 +1,7 @@
 """Names that the API and the command line share, in a module that imports nothing."""
 
 VERSION = "0.2.0"
+SCORER = "fused"
 MODEL = "resnet50.a1_in1k"
 WATSON_WORDS_MODEL = "vit_base_patch16_224.augreg_in21k+broad"
 CLIP_MODEL = "timm/vit_base_patch32_clip_224.openai"

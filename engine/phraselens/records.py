@@ -112,6 +112,11 @@ class Result:
     def is_sound(self) -> bool:
         return self.status in ("ok", "none")
 
+    @property
+    def note(self) -> str:
+        """The status and the reason, unless all is well."""
+        return "" if self.status == "ok" else ": ".join(filter(None, [self.status, self.reason]))
+
     def heading(self) -> dict[str, Any]:
         """The fields that come before the spans."""
         sentence = self.sentence

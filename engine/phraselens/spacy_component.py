@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
@@ -31,12 +31,21 @@ class ConceptFinder:
     model: str = MODEL
     clip_model: str = CLIP_MODEL
     text_model: str = "auto"
-    top: int | None = 1
+    top: int | str | None = "auto"
     min_score: float | None = None
+    min_words: int | None = None
+    max_words: int | None = None
+    exhaustive: bool = False
+    images: int | None = None
+    weights: list[float] | None = None
+    noisy_labels: list[str] | None = None
     store: str | None = None
     device: str = "auto"
+    precision: str = "auto"
     endpoint: str | None = None
+    engines: str | None = None
     contact: str | None = None
+    rate: float | None = None
     offline: bool = False
     strict: bool = True
     spans_key: str = "concepts"
@@ -60,15 +69,21 @@ class ConceptFinder:
         return self._extractors[process]
 
     def _open(self, workers: int | None) -> "phraselens.Extractor":
+        # Every spaCy program imports this module, so the engine waits until it is needed.
+        from phraselens.workspace import open_scorer
+        from phraselens_models.catalog.tables import NOISY_LABELS
+
         return phraselens.Extractor(
             self.source,
-            scorer=self.scorer,
+            scorer=open_scorer(self.scorer, self.model, self.images, self.weights),
             model=self.model,
             clip_model=self.clip_model,
             text_model=self.text_model,
+            rules=phraselens.SpanRules(self.min_words, self.max_words, self.exhaustive),
+            noisy_labels=NOISY_LABELS if self.noisy_labels is None else self.noisy_labels,
             store=self.store,
-            runtime=phraselens.Runtime(self.device, workers=workers),
-            web=phraselens.WebOptions(self.endpoint, contact=self.contact),
+            runtime=phraselens.Runtime(self.device, cast(Any, self.precision), workers=workers),
+            web=phraselens.WebOptions(self.endpoint, self.engines, self.contact, self.rate),
             offline=self.offline,
         )
 

@@ -44,6 +44,7 @@ class WatsonLike:
 
     def __init__(self, path: Path, embedder: ClipEmbedder, broad: NeuralLabeler, store: Store) -> None:
         self.name, self.networks, self.store = f"watson-like:{path}", (embedder, broad), store
+        self.path = path
         self._embeddings = Inference(adapt_embedder(embedder), EmbeddingTable(store))
         self._broad = Inference(adapt_labeler(broad, _BROAD_CLASSES), LabelTable(store))
         recordings = WatsonRecordings(path)
@@ -58,6 +59,10 @@ class WatsonLike:
                 f"None of the replies in {path} has its image there. Put each image beside its reply, as a.jpg "
                 "beside a.jpg.json, or under that folder by the name that the reply records."
             )
+
+    def offline_copy(self) -> "WatsonLike":
+        embedder, broad = self.networks
+        return WatsonLike(self.path, embedder.offline_copy(), broad.offline_copy(), self.store)
 
     def as_model(self, held_out: bool) -> Model[Label | None]:
         """With `held_out`, an image's own reply has no vote."""

@@ -1,8 +1,8 @@
 """Turning each name, or a user's own object, into a part."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from phraselens.contracts import Embedder, ImageSource, Label, Labeler, Model, R
 from phraselens.defaults import CLIP_MODEL, MODEL, MULTILINGUAL_MODEL, SAMPLE, WATSON_WORDS_MODEL, WEB_SOURCES
 from phraselens.errors import UsageError, did_you_mean
 from phraselens.inputs.lines import read_vocabulary
-from phraselens.scoring.registry import make_scorer
+from phraselens.scoring.registry import default_scorer, make_scorers
 from phraselens.sources.base import BuiltInSource, NoSource
 from phraselens.sources.collection.index_files import read_about
 from phraselens.sources.collection.sample import ensure_sample
@@ -22,7 +22,7 @@ from phraselens.sources.several import Several
 from phraselens.sources.web.options import WebOptions
 from phraselens.store import Store, StrPath
 from phraselens.watson_like import WatsonLike
-from phraselens_models.catalog.base import NeuralLabeler
+from phraselens_models.catalog.base import NeuralLabeler, NeuralModel
 from phraselens_models.catalog.classifiers import open_classifier
 from phraselens_models.catalog.clip import ClipEmbedder, ZeroShotLabeler
 from phraselens_models.catalog.watson import WatsonRecordings
@@ -33,11 +33,15 @@ if TYPE_CHECKING:
     from phraselens_models.catalog.text_encoders import ClipQueries, TextEncoder
 
 Sources = ImageSource | Source | str | Sequence[ImageSource | Source | str] | None
+_TEXT_MODELS = {"auto": None, "clip": CLIP_MODEL, "multilingual": MULTILINGUAL_MODEL}
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """The settings under which a job opens its parts. `encoding` is that of a vocabulary."""
+    """The settings under which a run opens its parts. A run builds one, and passes it on.
+
+    `encoding` is that of a vocabulary. `offline` also binds the built-in parts that were opened elsewhere.
+    """
 
     store: Store
     runtime: Runtime | None = None
@@ -47,54 +51,133 @@ class Workspace:
     web: WebOptions | None = None
 
     def source(self, given: Sources) -> ImageSource:
-        if isinstance(given, str):
-            return open_source(given, self.store, web=self.web, offline=self.offline, runtime=self.runtime)
+        """One source that stands for all those given."""
+        members = self.sources(given)
+        if len(members) > 1:
+            return Several(members)
+        return members[0] if members else NoSource()
+
+    def sources(self, given: Sources) -> list[ImageSource]:
         if given is None or isinstance(given, list | tuple):
-            members = [self.source(own) for own in given or ()]
-            return Several(members) if len(members) > 1 else members[0] if members else NoSource()
-        return given if isinstance(given, BuiltInSource | OwnSource) else OwnSource(given)
+            return [self.source(member) for member in given or ()]
+        if isinstance(given, str):
+            return [self.named_source(given)]
+        if isinstance(given, BuiltInSource | OwnSource):
+            return [given.offline_copy() if self.offline else given]
+        return [OwnSource(given)]
+
+    def named_source(self, name: str) -> "Collection | WebSource":
+        if name in WEB_SOURCES:
+            from phraselens.sources.web.source import WebSource
+
+            return WebSource(name, self.store, self.web or WebOptions(), self.offline)
+        if name == SAMPLE:
+            ensure_sample(self.store)
+        collections = self.store.collections()
+        if name not in collections:
+            known = dict.fromkeys([*collections, SAMPLE, *WEB_SOURCES])
+            advice = f"Use one of {', '.join(known)}, or make one with `phraselens index PATH --name NAME`."
+            raise UsageError(f"There is no source {name!r} in {self.store.path}. {did_you_mean(name, known)}{advice}")
+        return self.collection(name)
+
+    def collection(self, name: str) -> Collection:
+        """One that the store is known to have."""
+        folder = self.store.collections()[name]
+        with damage_explained(name):
+            kind = read_about(folder).get("kind")
+        if kind == "content":
+            from phraselens.sources.content.search import ContentCollection
+
+            return ContentCollection(name, folder, self.store, self.query_encoder())
+        if kind == "corpus":
+            return Corpus(name, folder, self.store)
+        return CaptionedCollection(name, folder, self.store)
 
     def labeler(self, given: Labeler | str, top: int = 1, held_out: bool = False) -> Model[Label | None]:
-        opened: Labeler | str = given
-        if isinstance(given, str):
-            zero_shot = self.clip_model if isinstance(self.clip_model, str) else CLIP_MODEL
-            options: dict[str, Any] = {"runtime": self.runtime, "offline": self.offline, "encoding": self.encoding}
-            opened = open_labeler(given, self.store, clip_model=zero_shot, **options)
-        if isinstance(opened, WatsonLike):
-            return opened.as_model(held_out)
-        model = adapt_labeler(opened, top)
+        labeler = self.named_labeler(given) if isinstance(given, str) else self._bound(given)
+        if isinstance(labeler, WatsonLike):
+            return labeler.as_model(held_out)
+        model = adapt_labeler(labeler, top)
         if isinstance(given, str) and given.startswith("clip:"):
-            return replace(model, name=f"{given} {model.name}", files=[Path(given.removeprefix("clip:")).expanduser()])
+            return replace(model, files=[_path_in(given)])
         return model
 
+    def named_labeler(self, name: str) -> NeuralLabeler | WatsonRecordings | WatsonLike:
+        kind = name.partition(":")[0]
+        if kind == "watson":
+            return WatsonRecordings(_path_in(name))
+        if kind == "watson-like":
+            broad = open_classifier(WATSON_WORDS_MODEL, self.runtime, self._shelf)
+            return WatsonLike(_path_in(name), self.named_embedder(CLIP_MODEL), broad, self.store)
+        if kind == "clip":
+            clip_model = self.clip_model if isinstance(self.clip_model, str) else CLIP_MODEL
+            vocabulary = read_vocabulary(_path_in(name), self.encoding)
+            return ZeroShotLabeler(vocabulary, clip_model, self.runtime, self._shelf)
+        return open_classifier(name, self.runtime, self._shelf)
+
+    def classes(self, model: str | None) -> Sequence[Label] | None:
+        """The classes behind printed labels. None stands for the default model's, which need no download."""
+        return None if model in (None, MODEL) else self.labeler(str(model)).classes()
+
     def embedder(self) -> Model[np.ndarray]:
-        if not isinstance(self.clip_model, str):
-            return adapt_embedder(self.clip_model)
-        return adapt_embedder(open_embedder(self.clip_model, self.store, runtime=self.runtime, offline=self.offline))
+        given = self.clip_model
+        return adapt_embedder(self.named_embedder(given) if isinstance(given, str) else self._bound(given))
 
-    def text_encoder(self, name: str) -> "TextEncoder":
-        from phraselens_models.catalog.text_encoders import open_text_encoder
+    def named_embedder(self, name: str) -> ClipEmbedder:
+        return ClipEmbedder(name, self.runtime, self._shelf)
 
-        return open_text_encoder(name, name == MULTILINGUAL_MODEL, self.runtime, _shelf(self.store, self.offline))
+    @cached_property
+    def text_encoder(self) -> Callable[[str], "TextEncoder"]:
+        """Opens each encoder once."""
+
+        def open_encoder(name: str) -> "TextEncoder":
+            from phraselens_models.catalog.text_encoders import open_text_encoder
+
+            return open_text_encoder(name, name == MULTILINGUAL_MODEL, self.runtime, self._shelf)
+
+        return cache(open_encoder)
+
+    def text_models(self, name: str) -> TextModels:
+        """`name` is what `--text-model` takes."""
+        return TextModels(_TEXT_MODELS.get(name, name), self.text_encoder)
 
     def query_encoder(self) -> "ClipQueries":
         """For search by content, which is calibrated for this one model."""
         from phraselens_models.catalog.text_encoders import ClipQueries
 
-        return ClipQueries(CLIP_MODEL, self.runtime, _shelf(self.store, self.offline))
+        return ClipQueries(CLIP_MODEL, self.runtime, self._shelf)
 
-    def text_models(self, name: str) -> TextModels:
-        """`name` is what `--text-model` takes."""
-        named = {"auto": None, "clip": CLIP_MODEL, "multilingual": MULTILINGUAL_MODEL}.get(name, name)
-        return TextModels(named, cache(self.text_encoder))
+    @property
+    def _shelf(self) -> Shelf:
+        return Shelf(tuple(folder / "models" for folder in self.store.folders), self.offline, self.store.digest)
+
+    def _bound(self, model: Any) -> Any:
+        return model.offline_copy() if self.offline and isinstance(model, NeuralModel | WatsonLike) else model
+
+
+def _path_in(name: str) -> Path:
+    return Path(name.partition(":")[2]).expanduser()
 
 
 def is_watson(model: object) -> bool:
     return isinstance(model, WatsonRecordings) or (isinstance(model, str) and model.startswith("watson:"))
 
 
-def open_scorer(given: Scorer | str) -> Scorer:
-    return make_scorer(given) if isinstance(given, str) else check_scorer(given)
+def open_scorers(
+    names: Sequence[str], model: object = None, images: int | None = None, weights: Sequence[float] | None = None
+) -> dict[str, Scorer]:
+    """Scorers by name. With no name, it is the default for this labeler and these weights."""
+    default = default_scorer(is_about_labels=weights is not None or is_watson(model))
+    return make_scorers(names or [default], images, weights)
+
+
+def open_scorer(
+    given: Scorer | str | None, model: object = None, images: int | None = None, weights: Sequence[float] | None = None
+) -> Scorer:
+    if given is not None and not isinstance(given, str):
+        return check_scorer(given)
+    [scorer] = open_scorers([] if given is None else [given], model, images, weights).values()
+    return scorer
 
 
 def open_source(
@@ -106,30 +189,7 @@ def open_source(
     runtime: Runtime | None = None,
 ) -> "Collection | WebSource":
     """`sample`, a name given to `index`, or a web source."""
-    store = Store.of(store)
-    if name in WEB_SOURCES:
-        from phraselens.sources.web.source import WebSource
-
-        return WebSource(name, store, web or WebOptions(), offline)
-    if name == SAMPLE:
-        ensure_sample(store)
-    collections = store.collections()
-    if name not in collections:
-        known = dict.fromkeys([*collections, SAMPLE, *WEB_SOURCES])
-        advice = f"Use one of {', '.join(known)}, or make one with `phraselens index PATH --name NAME`."
-        raise UsageError(f"There is no source {name!r} in {store.path}. {did_you_mean(name, known)}{advice}")
-    return open_collection(name, Workspace(store, runtime, offline))
-
-
-def open_collection(name: str, workspace: Workspace) -> Collection:
-    store, folder = workspace.store, workspace.store.collections()[name]
-    with damage_explained(name):
-        kind = read_about(folder).get("kind")
-    if kind == "content":
-        from phraselens.sources.content.search import ContentCollection
-
-        return ContentCollection(name, folder, store, workspace.query_encoder())
-    return (Corpus if kind == "corpus" else CaptionedCollection)(name, folder, store)
+    return Workspace(Store.of(store), runtime, offline, web=web).named_source(name)
 
 
 def open_labeler(
@@ -142,16 +202,7 @@ def open_labeler(
     encoding: str = "utf-8",
 ) -> NeuralLabeler | WatsonRecordings | WatsonLike:
     """Any name that `--model` takes. No weights are loaded until an image needs them."""
-    kind, _, path = name.partition(":")
-    if kind == "watson":
-        return WatsonRecordings(Path(path).expanduser())
-    shelf = _shelf(Store.of(store), offline)
-    if kind == "watson-like":
-        networks = ClipEmbedder(CLIP_MODEL, runtime, shelf), open_classifier(WATSON_WORDS_MODEL, runtime, shelf)
-        return WatsonLike(Path(path).expanduser(), *networks, Store.of(store))
-    if kind == "clip":
-        return ZeroShotLabeler(read_vocabulary(Path(path).expanduser(), encoding), clip_model, runtime, shelf)
-    return open_classifier(name, runtime, shelf)
+    return Workspace(Store.of(store), runtime, offline, clip_model, encoding).named_labeler(name)
 
 
 def open_embedder(
@@ -162,8 +213,4 @@ def open_embedder(
     offline: bool = False,
 ) -> ClipEmbedder:
     """Any name that `--clip-model` takes."""
-    return ClipEmbedder(name, runtime, _shelf(Store.of(store), offline))
-
-
-def _shelf(store: Store, offline: bool) -> Shelf:
-    return Shelf(tuple(folder / "models" for folder in store.folders), offline, store.digest)
+    return Workspace(Store.of(store), runtime, offline).named_embedder(name)

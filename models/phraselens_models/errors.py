@@ -7,7 +7,8 @@ from collections.abc import Iterable
 _ARGUMENTS = {"-i": "sentences", "-o": "the output path", "--all": "everything=True", "--base-store": "base"}
 _ARGUMENTS |= {"--format": "form", "--input-format": "form", "--split-sentences": "split=True"}
 _ARGUMENTS |= {"--sample-pick": "pick", "--sample-every": "every", "--terms-encoding": "encoding"}
-_SWITCHES = ("--by-content", "--corpus", "--folder-names", "--replace", "--refresh", "--gpu-decode", "--offline")
+_SWITCHES = {"--by-content", "--corpus", "--folder-names", "--replace", "--refresh", "--gpu-decode", "--offline"}
+_SWITCHES |= {"--explain", "--no-models"}
 _OPTION = re.compile(
     r"""`[^`]*`|(?<![^\s(])(--[a-z][a-z-]+|-[io])(?=[\s.,:;)]|$)"""
     r"""(?: (cpu|auto|csv|cp1252|utf-16-le|searxng)\b| FILE(?!\.\w))?"""

@@ -5,8 +5,12 @@ from typer import Argument, Option
 
 import phraselens
 from phraselens.cli import options as o
+from phraselens.cli import unused
 from phraselens.cli.reporting import Watch, incomplete
+from phraselens.defaults import MODEL
 from phraselens.errors import UsageError
+
+_FOR_RUNS = ("--scorer", "--images", "--weights", "--text-model", *unused.SPANS, *unused.WEB, *unused.INPUT)
 
 
 def compare(
@@ -40,9 +44,12 @@ def compare(
     with out.open([*(given.files or ()), *o.model_inputs(*names)]) as destination:
         with Watch("images" if paths else "sentences") as watch:
             if source:
-                extractors = {name: method.extractor(source, name, scorer, given.encoding) for name in names}
+                first = method.extractor(source, method.scoring.scorers([scorer]), names or [MODEL], given.encoding)
+                extractors = {name: first if name == names[0] else first.with_model(name) for name in names}
                 comparison = phraselens.compare_runs(given.sentences(), extractors, watch.advance)
             else:
+                unused.refuse(_FOR_RUNS, "when images are compared, and no sentences")
+                unused.check_clip_model(names, embeds=False)
                 comparison = phraselens.compare_labelers(
                     paths or [],
                     {name: name for name in names},

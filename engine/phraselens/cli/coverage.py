@@ -6,6 +6,7 @@ from typer import Option
 import phraselens
 from phraselens.cli import options as o
 from phraselens.cli.reporting import Watch, incomplete
+from phraselens.defaults import SCORER
 from phraselens.output.terminal import say
 
 
@@ -15,7 +16,7 @@ def coverage(
     source: o.SourceNames,
     given: o.Input,
     lacking: Annotated[int, Option(metavar="N", min=0, help="How many concepts without pictures to list.")] = 20,
-    scorer: Annotated[str, Option(metavar="NAME", help="fused, or a file from fit.")] = "fused",
+    scorer: Annotated[str, Option(metavar="NAME", help="fused, or a file from fit.")] = SCORER,
     text_model: o.TextModel = "auto",
     spans: o.Spans,
     web: o.Web,
@@ -27,13 +28,18 @@ def coverage(
 
     Formats: jsonl, table, json.
     """
-    form, sentences, store = out.choose("jsonl", "table", "json"), given.sentences(texts), storage.opened
-    pictures = [phraselens.open_source(name, store, web=web.options(), offline=offline) for name in source]
+    form = out.choose("jsonl", "table", "json")
+    sentences = given.sentences(texts)
     extractor = phraselens.Extractor(
-        scorer=scorer, text_model=text_model, rules=spans.rules(), store=store, offline=offline
+        scorer=scorer,
+        text_model=text_model,
+        rules=spans.rules(),
+        store=storage.opened,
+        web=web.options(source),
+        offline=offline,
     )
     with Watch("sentences", given.estimated_count()) as watch:
-        found = phraselens.coverage(sentences, pictures, extractor, lacking=lacking, progress=watch.advance)
+        found = phraselens.coverage(sentences, source, extractor, lacking=lacking, progress=watch.advance)
     summary = {name: value for name, value in asdict(found).items() if name != "problems"}
     if form == "table":
         share = f"{found.with_pictures:,} of the {found.concepts:,} concepts ({found.share or 0:.0%})"

@@ -1,6 +1,6 @@
 import phraselens
 from phraselens.cli import options as o
-from phraselens.cli.reporting import Watch
+from phraselens.cli.reporting import save_images
 
 
 def embed(
@@ -19,6 +19,4 @@ def embed(
     """
     paths = o.listed_paths(paths, encoding)
     job = phraselens.embed(*paths, source=source, shard=shard, store=storage.opened, **hardware.arguments())
-    with Watch("images", job.total) as watch:
-        job.save(out.output, out.form, lambda images: watch.over(images, lambda x: x.error and f"{x.path}: {x.error}."))
-    watch.finish()
+    save_images(job, out.output, out.form)

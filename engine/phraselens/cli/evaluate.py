@@ -5,9 +5,13 @@ from typer import Argument, Option
 
 import phraselens
 from phraselens.cli import options as o
+from phraselens.cli import unused
 from phraselens.cli.reporting import Watch, incomplete
 from phraselens.defaults import MODEL
 from phraselens.errors import UsageError
+
+_SAMPLING = ("--sample-every", "--sample-pick", "--sample-first")
+_TABLE_FORMATS = ("table", "json", "jsonl", "csv", "md", "tex")
 
 
 def evaluate(
@@ -15,7 +19,7 @@ def evaluate(
     file: Annotated[Path, Argument(metavar="GOLD", help="Gold JSON Lines, CoNLL columns, or a report's marks.")],
     source: o.OptionalSources = None,
     scorers: o.ScorerNames = None,
-    top: o.Top = "1",
+    top: o.Top = None,
     min_score: o.MinScore = None,
     errors: Annotated[bool, Option("--errors", help="List the sentences whose top span is wrong.")] = False,
     differences: o.Differences = False,
@@ -37,32 +41,40 @@ def evaluate(
 
     Formats: table, json, jsonl, csv, md, tex, html.
     """
-    from phraselens.output.formats import write_json_lines, write_rows, write_tables
+    from phraselens.jobs.evaluate import counts_marks
+    from phraselens.output.formats import write_rows, write_tables
 
     if errors and differences:
         raise UsageError("--errors and --differences are different tables. Ask for one at a time.")
+    most = o.parse_top(top)
     gold = phraselens.read_gold(file, encoding)
-    counts_marks = not (source or scorers) and all(item.wrong is not None for item in gold)
-    form = out.choose("table", "json", "jsonl", "csv", "md", "tex", *([] if counts_marks else ["html"]))
+    are_marks_counted = counts_marks(gold, has_method=bool(source or scorers))
     if paper_sample:
-        gold = phraselens.paper_sample(gold, sample_every, sample_pick or min(10, sample_every), sample_first)
+        if sample_first:
+            unused.refuse(["--sample-every", "--sample-pick"], "beside --sample-first")
+        pick = min(10, sample_every) if sample_pick is None else sample_pick
+        gold = phraselens.paper_sample(gold, sample_every, pick, sample_first)
+    else:
+        unused.refuse(_SAMPLING, "without --paper-sample")
+
+    if list_gold:
+        out.write((item.to_dict() for item in gold), out.choose("jsonl"), [file])
+        return
+    if are_marks_counted:
+        unused.refuse_all_but(["--paper-sample", *_SAMPLING], "for marks, unless you name a --scorer or a --source")
+        form = out.choose(*_TABLE_FORMATS)
+        with out.open([file]) as destination:
+            write_tables({"": [counts.to_dict() for counts in phraselens.evaluate(gold)]}, form, destination)
+        return
+
+    form = out.choose(*_TABLE_FORMATS, "html")
+    named = method.scoring.scorers(scorers, model)
     with out.open([file, *o.model_inputs(model)]) as destination:
-        if list_gold:
-            return write_json_lines((item.to_dict() for item in gold), destination)
-        if counts_marks:
-            return write_tables({"": [phraselens.judge_marks(gold)]}, form, destination)
-        named = {name: method.scoring.scorer(name) for name in scorers or [method.scoring.default(model)]}
-        extractor = method.extractor(source, model, next(iter(named)), encoding)
+        extractor = method.extractor(source, named, [model], encoding)
         with Watch("sentences") as watch:
             watch.follow(*extractor.inferences)
             runs = phraselens.evaluate(
-                gold,
-                extractor,
-                named,
-                top=o.parse_top(top),
-                min_score=min_score,
-                explain=form == "html",
-                progress=watch.advance,
+                gold, extractor, named, top=most, min_score=min_score, explain=form == "html", progress=watch.advance
             )
         if form == "html":
             destination.write(phraselens.evaluation_page(runs, extractor).html)
@@ -75,4 +87,3 @@ def evaluate(
     extractor.labels.report_reuse()
     if reason := next((result.reason for run in runs for result in run.results if result.reason), None):
         incomplete(f"Incomplete sentences were counted as wrong. The first: {reason}.")
-    return None

@@ -5,9 +5,12 @@ from typer import Option
 
 import phraselens
 from phraselens.cli import options as o
+from phraselens.cli import unused
 from phraselens.cli.reporting import Watch
 from phraselens.defaults import MODEL, RUNNERS_UP
 from phraselens.errors import UsageError
+
+_WITH_TERMS = ("--terms", "--terms-encoding", "--top", "--runners-up", "--shard", *unused.INPUT)
 
 
 def extract(
@@ -17,11 +20,11 @@ def extract(
     given: o.Input,
     out: o.Output,
     scorer: o.ScorerName = None,
-    top: Annotated[
-        str | None, Option(metavar="K|all", help="How many spans a sentence: 1, or with --terms all.")
-    ] = None,
+    top: o.Top = None,
     min_score: o.MinScore = None,
-    runners_up: Annotated[int, Option(metavar="N", help="How many to keep for a report.")] = RUNNERS_UP,
+    runners_up: Annotated[
+        int | None, Option(metavar="N", help=f"How many to keep for a report; {RUNNERS_UP} by default.")
+    ] = None,
     explain: Annotated[bool, Option("--explain", help="Add every span that was scored.")] = False,
     terms: Annotated[
         Path | None, Option(metavar="FILE", help="Tag just the terms of this list, with no model.")
@@ -35,28 +38,34 @@ def extract(
 
     Formats: jsonl, table, csv, parquet, conll, json.
     """
-    form = out.choose("jsonl") if shard else out.choose("jsonl", "table", "csv", "parquet", "conll", "json")
-    if terms and (source or scorer or explain or min_score is not None or method.spans != o.Spans()):
-        raise UsageError("--terms tags a list and scores nothing. Leave out the options of sources, scorers and spans.")
+    sentences = given.sentences(texts)
+    finder: phraselens.Extractor | phraselens.TermTagger
+    if terms:
+        unused.refuse_all_but(_WITH_TERMS, "with --terms, which tags a list and runs no model")
+        finder = _tagger(terms, terms_encoding or given.encoding)
+    else:
+        unused.refuse(["--terms-encoding"], "without --terms")
+        scorers = method.scoring.scorers([scorer] if scorer else None, model)
+        finder = method.extractor(source, scorers, [model], given.encoding)
     job = phraselens.extract(
-        given.sentences(texts),
-        _tagger(terms, terms_encoding or given.encoding)
-        if terms
-        else method.extractor(source, model, scorer, given.encoding),
-        top=o.parse_top(top) if top else "auto",
+        sentences,
+        finder,
+        top=o.parse_top(top),
         min_score=min_score,
         explain=explain,
-        runners_up=min(0, runners_up) if form in ("table", "csv", "conll") else runners_up,
+        runners_up=runners_up,
         shard=shard,
-        inputs=[*(given.files or ()), *([scorer] if scorer and Path(scorer).is_file() else []), *o.caption_files()],
+        inputs=o.caption_files(),
     )
     total = job.shard.share_of(given.estimated_count()) if job.shard else given.estimated_count()
     with Watch("sentences", total) as watch:
         watch.follow(*job.inferences)
-        job.save(
-            out.output, form, lambda results: watch.over(results, lambda x: x.reason and f"id {x.id}: {x.reason}.")
-        )
+        job.save(out.output, out.form, lambda results: watch.over(results, _problem_of))
     watch.finish()
+
+
+def _problem_of(result: "phraselens.Result") -> str | None:
+    return result.reason and f"id {result.id}: {result.reason}."
 
 
 def _tagger(path: Path, encoding: str) -> "phraselens.TermTagger":

@@ -5,6 +5,7 @@ from typer import Option
 
 import phraselens
 from phraselens.cli import options as o
+from phraselens.cli import unused
 from phraselens.cli.reporting import incomplete
 from phraselens.output.terminal import Progress, say
 
@@ -32,20 +33,22 @@ def fetch(
     """
     from phraselens.output.formats import write_rows
 
-    form, sentences = out.choose("jsonl", "table", "json"), given.sentences(texts)
-    service = [phraselens.open_source(name, storage.opened, web=web.options(), offline=offline) for name in source]
-    chosen = [o.Scoring(images).scorer(name) for name in scorers or ["fused"]]
+    form = out.choose("jsonl", "table", "json")
+    sentences = given.sentences(texts)
+    chosen = list(o.Scoring(images).scorers(scorers).values())
+    unused.check_text_model(chosen)
     options: dict[str, Any] = {"scorers": chosen, "rules": spans.rules(), "shard": shard, "text_model": text_model}
+    options |= {"store": storage.opened, "web": web.options(source), "offline": offline}
     with out.open(given.files or ()) as destination:
         if dry_run or list_queries:
-            plan = phraselens.plan_fetch(sentences, service, **options)
+            plan = phraselens.plan_fetch(sentences, source, **options)
             certain = set(plan.fewest)
             summary = asdict(plan) | {"fewest": len(plan.fewest), "most": len(plan.most)}
             listed = [{"query": query, "certain": query in certain} for query in plan.most]
             write_rows(listed if list_queries else [summary], form, destination)
             return
         with Progress("sentences", None if shard else given.estimated_count()) as progress:
-            report = phraselens.fetch(sentences, service, progress=progress.advance, **options)
+            report = phraselens.fetch(sentences, source, progress=progress.advance, **options)
         write_rows([{name: value for name, value in asdict(report).items() if name != "reasons"}], form, destination)
     for reason, count in list(report.reasons.items())[:5]:
         say(f"{count:,} × {reason}")

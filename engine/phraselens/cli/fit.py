@@ -33,7 +33,8 @@ def fit(
     out = o.Output(form=form)
     form = out.choose("table", "json", "jsonl")
     gold = [item for file in files for item in phraselens.read_gold(file, encoding)]
-    extractor = o.Method(spans, o.Scoring(), web, hardware, storage, text_model).extractor(source)
+    method = o.Method(spans, o.Scoring(), web, hardware, storage, text_model)
+    extractor = method.extractor(source, method.scoring.scorers(None))
     with Watch("fits") as watch:
         watch.follow(*extractor.inferences)
         runs = phraselens.fit(gold, output, extractor, progress=watch.advance)

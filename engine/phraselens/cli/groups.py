@@ -24,6 +24,7 @@ class StrictCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Click keeps the last of an option that is given twice."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
+        Run.typed_options = tuple(option.opts[0] for option in given if isinstance(option, TyperOption))
         for option, count in Counter(given).items():
             takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
             if count > 1 and takes_one and not ctx.resilient_parsing:

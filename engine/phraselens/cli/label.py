@@ -4,7 +4,8 @@ from typer import Option
 
 import phraselens
 from phraselens.cli import options as o
-from phraselens.cli.reporting import Watch
+from phraselens.cli import unused
+from phraselens.cli.reporting import save_images
 from phraselens.defaults import MODEL
 
 
@@ -25,11 +26,9 @@ def label(
 
     Formats: jsonl, table, csv, parquet, watson, json.
     """
-    form = out.choose("jsonl") if shard else out.choose("jsonl", "table", "csv", "parquet", "watson", "json")
+    unused.check_clip_model([model], embeds=embed)
     options: dict[str, Any] = dict(hardware.arguments(), store=storage.opened, encoding=encoding, shard=shard)
     job = phraselens.label(
         *o.listed_paths(paths, encoding), source=source, model=model, top=top, embed=embed, **options
     )
-    with Watch("images", job.total) as watch:
-        job.save(out.output, form, lambda images: watch.over(images, lambda x: x.error and f"{x.path}: {x.error}."))
-    watch.finish()
+    save_images(job, out.output, out.form)

@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 import phraselens
 from phraselens.cli import options as o
+from phraselens.cli import unused
 from phraselens.cli.reporting import Watch
 from phraselens.errors import UsageError
 
@@ -31,6 +32,8 @@ def merge(
 
     if not (outputs or from_stores):
         raise UsageError("Give the shards' outputs, --from-store, or both.")
+    if not outputs:
+        unused.refuse(["--output", "--format"], "without the shards' outputs")
     with Watch("lines") as watch:
         store = storage.opened if from_stores else None
         lines = phraselens.merge(outputs or (), from_stores=from_stores or (), store=store)

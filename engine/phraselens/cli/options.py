@@ -1,7 +1,5 @@
 """The groups of options that commands share, each able to open what it describes."""
 
-import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
@@ -12,17 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import phraselens
+from phraselens.cli import unused
 from phraselens.cli.process import Run
-from phraselens.defaults import CLIP_MODEL, MODEL
-from phraselens.errors import UsageError, did_you_mean
+from phraselens.defaults import CLIP_MODEL, MODEL, SCORER
+from phraselens.errors import UsageError
+from phraselens.output.choosing import choose_format
 
 if TYPE_CHECKING:
     from phraselens.output.destination import Destination
 
 _SOURCES = "sample, a name given to index, or a web source: bing, commons, searxng, google."
 _MODELS = "a timm name, torchvision:NAME or a folder (also +broad), clip:VOCABULARY, watson:PATH, watson-like:PATH."
-_SCORERS = "fused (the default), paper, clip, npmi, or a file from fit."
-_FORMATS = ("jsonl", "csv", "tsv", "conll", "conllu", "html", "htm", "xml", "md", "tex", "yaml", "yml")
+_SCORERS = f"fused, paper, clip, npmi, or a file from fit; by default {SCORER}."
 Texts = Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, or - for standard input.")]
 _SOURCE = Option("--source", metavar="NAME", help=f"Repeatable, in order of preference: {_SOURCES}")
 SourceNames = Annotated[list[str], _SOURCE]
@@ -43,7 +42,7 @@ Images = Annotated[int | None, Option(metavar="N", help="Images a span; 5 by def
 Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of text files without a byte-order mark.")]
 Offline = Annotated[bool, Option("--offline", help="Open no socket. HF_HUB_OFFLINE=1 does the same.")]
 ShardSpec = Annotated[str | None, Option("--shard", metavar="I/N", help="Do part I (from 0) of N; see merge.")]
-Top = Annotated[str, Option(metavar="K|all", help="How many spans a sentence, without overlaps.")]
+Top = Annotated[str | None, Option(metavar="K|all", help="How many spans a sentence: 1, or with --terms all.")]
 MinScore = Annotated[float | None, Option(metavar="X", help="Leave out spans that score less; fused has a default.")]
 NoisyLabels = Annotated[str | None, Option(metavar="A,B", help="Labels or WordNet ids to penalise; '' for none.")]
 LabelerOfRun = Annotated[
@@ -52,10 +51,12 @@ LabelerOfRun = Annotated[
 Differences = Annotated[bool, Option("--differences", help="Give the paired difference of each two rows instead.")]
 
 
-def parse_top(top: str) -> int | None:
-    if top != "all" and not (top.isascii() and top.isdigit()):
+def parse_top(top: str | None) -> int | str:
+    if top in (None, "all"):
+        return top or "auto"
+    if not (top and top.isascii() and top.isdigit()):
         raise UsageError("--top takes a number from 1, or `all`.")
-    return None if top == "all" else int(top)
+    return int(top)
 
 
 def parse_noisy(labels: str | None) -> Sequence[str]:
@@ -113,19 +114,7 @@ class Output:
 
     def choose(self, *forms: str) -> str:
         """The format to write. The first of `forms` is the default off a terminal."""
-        if self.form:
-            self.form = {"markdown": "md", "latex": "tex"}.get(self.form, self.form)
-            if self.form not in forms:
-                raise UsageError(
-                    f"Unknown --format {self.form!r}. {did_you_mean(self.form, forms)}Here, use {', '.join(forms)}."
-                )
-            return self.form
-        if self.output is None or str(self.output) == "-":
-            return "table" if sys.stdout.isatty() and "table" in forms else forms[0]
-        suffix = Path(self.output.name.lower().removesuffix(".gz")).suffix[1:]
-        if suffix in _FORMATS and suffix not in (*forms, "json"):
-            raise UsageError(f"Here -o cannot write .{suffix}. Use another name, or --format with {', '.join(forms)}.")
-        return suffix if suffix in forms and (suffix != "json" or forms[0] != "jsonl") else forms[0]
+        return choose_format(self.output, self.form, forms)
 
     def open(self, inputs: Iterable[Path | str] = (), form: str = "text") -> AbstractContextManager["Destination"]:
         from phraselens.output.destination import open_destination
@@ -160,6 +149,7 @@ class Input:
         if bool(texts) == bool(self.files):
             raise UsageError("Give sentences either as arguments or with -i FILE (-i - reads standard input).")
         if texts:
+            unused.refuse(unused.COLUMNS, "for sentences that are given as arguments")
             given = (phraselens.Sentence(text, number) for number, text in enumerate(texts, 1) if text.strip())
             return split_records(given) if self.split_sentences else given
         columns = {"text_column": self.text_column, "id_column": self.id_column, "form": self.input_format}
@@ -182,7 +172,7 @@ class Input:
 
 @dataclass
 class Spans:
-    min_words: Annotated[int, Option(metavar="N", help="The shortest span.")] = 2
+    min_words: Annotated[int | None, Option(metavar="N", help="The shortest span; 2 by default.")] = None
     max_words: Annotated[
         int | None, Option(metavar="N", help="The longest: 6 for fused and on the web, else no limit.")
     ] = None
@@ -200,20 +190,15 @@ class Scoring:
     weights: Annotated[str | None, Option(metavar="A,B,C", help="Of x1, x2 and x3; by default 0.5,0.1,0.4.")] = None
     noisy_labels: NoisyLabels = None
 
-    def default(self, model: str) -> str:
-        from phraselens.scoring.registry import default_scorer
-        from phraselens.workspace import is_watson
-
-        return default_scorer(self.weights is not None or is_watson(model))
-
-    def scorer(self, name: str) -> "phraselens.Scorer":
-        from phraselens.scoring.registry import make_scorer
+    def scorers(self, names: Sequence[str] | None, model: str | None = None) -> dict[str, "phraselens.Scorer"]:
+        """With no name, the default one."""
+        from phraselens.workspace import open_scorers
 
         try:
             weights = None if self.weights is None else [float(weight) for weight in self.weights.split(",")]
         except ValueError:
-            weights = []
-        return make_scorer(name, self.images, weights)
+            raise UsageError("--weights takes three numbers, such as 0.5,0.1,0.4.") from None
+        return open_scorers(names or [], model, self.images, weights)
 
 
 @dataclass
@@ -221,7 +206,7 @@ class Web:
     endpoint: Annotated[str | None, Option(metavar="URL", help="Replaces the web service's origin.")] = None
     engines: Annotated[str | None, Option(metavar="A,B", help="The engines that SearXNG is to ask.")] = None
     contact: Annotated[
-        str | None, Option(metavar="EMAIL", envvar="PHRASELENS_CONTACT", help="Sent in the User-Agent.")
+        str | None, Option(metavar="EMAIL", help="Sent in the User-Agent. Also $PHRASELENS_CONTACT.")
     ] = None
     rate: Annotated[float | None, Option(metavar="N", help="Search requests a second; 0 lifts the limit.")] = None
     connections: Annotated[
@@ -233,7 +218,8 @@ class Web:
     refresh: Annotated[bool, Option("--refresh", help="Search again; an answer is replaced only on success.")] = False
     max_queries: Annotated[int | None, Option(metavar="N", help="Stop after N new queries.")] = None
 
-    def options(self) -> "phraselens.WebOptions":
+    def options(self, sources: Sequence[str] | None) -> "phraselens.WebOptions":
+        unused.check_web_options(sources)
         return phraselens.WebOptions(**asdict(self))
 
 
@@ -250,8 +236,6 @@ class Device:
 
     def arguments(self) -> dict[str, Any]:
         """These options as the Python API takes them."""
-        if self.offline:
-            os.environ["HF_HUB_OFFLINE"] = "1"  # for libraries that would look for tokenizers themselves
         fields = asdict(self)
         named = {name: fields.pop(name) for name in ("clip_model", "offline") if name in fields}
         return named | {"runtime": phraselens.Runtime(**fields)}
@@ -276,28 +260,27 @@ class Method:
     text_model: TextModel = "auto"
 
     def extractor(
-        self, source: Sequence[str] | None, model: str = MODEL, scorer: str | None = None, encoding: str = "utf-8"
+        self,
+        source: Sequence[str] | None,
+        scorers: Mapping[str, "phraselens.Scorer"],
+        models: Sequence[str] = (MODEL,),
+        encoding: str = "utf-8",
     ) -> "phraselens.Extractor":
-        return phraselens.Extractor(
+        """One with the first of the run's scorers and labelers."""
+        extractor = phraselens.Extractor(
             source,
-            scorer=self.scoring.scorer(scorer or self.scoring.default(model)),
+            scorer=next(iter(scorers.values())),
             text_model=self.text_model,
-            model=model,
+            model=models[0],
             rules=self.spans.rules(),
             noisy_labels=parse_noisy(self.scoring.noisy_labels),
             store=self.storage.opened,
-            web=self.web.options(),
+            web=self.web.options(source),
             encoding=encoding,
             **self.hardware.arguments(),
         )
-
-
-def classes_of(
-    model: str | None, storage: Storage, offline: bool, encoding: str
-) -> "Sequence[phraselens.Label] | None":
-    """The classes behind printed labels. None stands for the default model's, which need no download."""
-    from phraselens.workspace import Workspace
-
-    if model is None or model == MODEL:
-        return None
-    return Workspace(storage.opened, offline=offline, encoding=encoding).labeler(model).classes()
+        if not extractor.source.traits.has_pictures:
+            unused.refuse(unused.PICTURES, "without a --source that has pictures")
+        unused.check_text_model(scorers.values())
+        unused.check_clip_model(models, embeds=any(scorer.needs.embeddings for scorer in scorers.values()))
+        return extractor

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 import phraselens
 from phraselens.cli import options as o
+from phraselens.cli import unused
 from phraselens.cli.reporting import incomplete
 
 
@@ -31,26 +32,22 @@ def pack(
     A web source needs -i, with the options of fetch, or --all.
     Unless models are named, it holds the default ones that a run on this store may need.
     """
-    chosen: dict[str, Any] = {
-        "models": models or [],
-        "clip_models": clip_models or [],
-        "text_models": text_models or [],
-    }
-    if no_models:
-        chosen = dict.fromkeys(chosen, ())
-    elif not any(chosen.values()):
-        chosen = {} if source else {"models": ()}
+    if not given.files:
+        unused.refuse(["--scorer", "--images", *unused.SPANS, *unused.INPUT], "without -i")
     report = phraselens.pack(
         file,
         source,
         sentences=given.sentences() if given.files else None,
-        scorers=[o.Scoring(images).scorer(name) for name in scorers or ["fused"]],
+        scorers=list(o.Scoring(images).scorers(scorers).values()),
         rules=spans.rules(),
         everything=everything,
+        models=models,
+        clip_models=clip_models,
+        text_models=text_models,
+        no_models=no_models,
         endpoint=endpoint,
         store=storage.opened,
         offline=offline,
-        **chosen,
     )
     _list(report)
     if report.unfetched:

@@ -26,6 +26,7 @@ class Run:
     status: int | None = None
     cleanup = ExitStack()
     stores: tuple[Path | None, ...] = ()
+    typed_options: tuple[str, ...] = ()  # by their long names
 
 
 class _Signalled(BaseException):
@@ -74,7 +75,6 @@ def _skip_teardown() -> None:
 def run_command(command: Callable[[], object]) -> None:
     from phraselens.output.terminal import MessageHandler
 
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     logger = logging.getLogger("phraselens")
     logger.handlers, logger.propagate = [MessageHandler()], False

@@ -21,9 +21,10 @@ def report(
 ) -> None:
     """Show why each span won, on a page where you can mark the answers."""
     noisy = None if noisy_labels is None else o.parse_noisy(noisy_labels)
-    classes = o.classes_of(model, storage, offline, encoding)
     with o.Output(output).open([file]) as destination:
         results = phraselens.read_results(file, encoding)
-        page = phraselens.report(results, source, noisy_labels=noisy, classes=classes, store=storage.opened)
+        page = phraselens.report(
+            results, source, noisy_labels=noisy, model=model, store=storage.opened, offline=offline, encoding=encoding
+        )
         destination.write(page.html)
     check_images(page.missing_images)

@@ -1,6 +1,7 @@
 """Watching a run: progress on the way, and the exit status at the end."""
 
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
@@ -10,6 +11,7 @@ from phraselens.output.terminal import Progress, say
 
 if TYPE_CHECKING:
     from phraselens.inference import Inference
+    from phraselens.jobs.job import Job
 
 T = TypeVar("T")
 
@@ -35,6 +37,13 @@ class Watch(Progress):
     def finish(self) -> None:
         if self.problems:
             incomplete(f"{self.problems:,} of {self.done:,} {self.unit} had a problem. The first: {self.first_problem}")
+
+
+def save_images(job: "Job[Any]", path: Path | None, form: str | None) -> None:
+    """Run a job of `label` or `embed`."""
+    with Watch("images", job.total) as watch:
+        job.save(path, form, lambda images: watch.over(images, lambda x: x.error and f"{x.path}: {x.error}."))
+    watch.finish()
 
 
 def check_images(missing: int) -> None:

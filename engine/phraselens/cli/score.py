@@ -23,10 +23,13 @@ def score(
 
     Formats: jsonl, table, json.
     """
+    from phraselens.workspace import Workspace
 
-    form, scorer = out.choose("jsonl", "table", "json"), scoring.scorer("paper")
+    form = out.choose("jsonl", "table", "json")
+    scorer = scoring.scorers(["paper"])["paper"]
     assert isinstance(scorer, phraselens.PaperScorer)
-    noisy, classes = o.parse_noisy(scoring.noisy_labels), o.classes_of(model, storage, offline, encoding)
+    noisy = o.parse_noisy(scoring.noisy_labels)
+    classes = Workspace(storage.opened, offline=offline, encoding=encoding).classes(model) if model else None
     rows = phraselens.score_file(file, encoding=encoding, noisy_labels=noisy, classes=classes, **asdict(scorer))
     with Watch("lines") as watch:
         out.write(watch.over(rows, lambda row: "x1" not in row and row["reason"]), form, [file])

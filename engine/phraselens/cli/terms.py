@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 import phraselens
 from phraselens.cli import options as o
+from phraselens.cli import unused
 from phraselens.cli.reporting import Watch, check_images
 
 
@@ -24,6 +25,8 @@ def terms(
     from phraselens.output.formats import as_json, write_rows
 
     form, missing = out.choose("jsonl", "table", "csv", "json", "html"), 0
+    if form != "html":
+        unused.refuse(["--source"], "unless the format is html")
     with out.open(files) as destination:
         with Watch("results") as watch:
             results = (result for file in files for result in phraselens.read_results(file, encoding))

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, dropwhile, groupby, pairwise
 from pathlib import Path
 
@@ -22,6 +22,20 @@ _FORM_BY_SUFFIX = (
 )
 _SENTENCE_END = re.compile(r"""[.!?…:。！？।]["'”’)\]»]*$""")
 _LEAST_WIDTH = 20
+
+
+@dataclass(frozen=True)
+class SentencesInFiles(Iterator[Sentence]):
+    """Sentences that know their files, so that no output replaces those."""
+
+    sentences: Iterator[Sentence]
+    files: Sequence[Path]
+
+    def __iter__(self) -> Iterator[Sentence]:
+        return self.sentences
+
+    def __next__(self) -> Sentence:
+        return next(self.sentences)
 
 
 def read_sentences(
@@ -48,7 +62,7 @@ def read_sentences(
             for sentence in _read_file(path, form, text_column, id_column, encoding, split):
                 yield replace(sentence, file=str(path)) if len(files) > 1 else sentence
 
-    return split_records(sentences()) if split else sentences()
+    return SentencesInFiles(split_records(sentences()) if split else sentences(), files)
 
 
 def split_records(records: Iterable[Sentence]) -> Iterator[Sentence]:

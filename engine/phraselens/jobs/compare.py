@@ -5,14 +5,20 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from phraselens.contracts import Labeler, Location, Model, Picture
+from phraselens.contracts import Embedder, Labeler, Location, Model, Picture, Runtime
+from phraselens.defaults import CLIP_MODEL
 from phraselens.errors import UsageError
 from phraselens.evaluation.comparison import LabelComparison, RunComparison, compare_labels, compare_results
+from phraselens.inference import Inference
+from phraselens.jobs.images import images_of
 from phraselens.jobs.job import counted
-from phraselens.jobs.label import label
+from phraselens.jobs.label import label_images
 from phraselens.pipeline.extractor import Extractor
-from phraselens.records import Sentence, StrPath
+from phraselens.records import Labelled, Sentence, StrPath
+from phraselens.scoring.registry import default_scorer
 from phraselens.sources.files import read
+from phraselens.store import Store
+from phraselens.workspace import Workspace
 from phraselens_models.catalog.tables import NOISY_LABELS, noisy_names
 
 T = TypeVar("T")
@@ -26,28 +32,27 @@ def compare_labelers(
     noisy_labels: Sequence[str] = NOISY_LABELS,
     timed: bool = False,
     progress: Callable[[], object] = lambda: None,
-    **options: Any,
+    source: str | None = None,
+    clip_model: Embedder | str = CLIP_MODEL,
+    store: Store | StrPath | None = None,
+    runtime: Runtime | None = None,
+    offline: bool = False,
+    encoding: str = "utf-8",
 ) -> LabelComparison:
-    """How far each labeler agrees with the first on these images. `options` are those of `label`, such as `store`.
+    """How far each labeler agrees with the first on these images. The options from `source` on are those of `label`.
 
     With `timed`, one whose labels are all stored runs on a few images all the same, to give its speed.
     """
     _require_two(labelers)
+    workspace = Workspace(Store.of(store), runtime, offline, clip_model, encoding)
+    images = images_of(paths, source, workspace)
+    models = {name: workspace.labeler(labeler, held_out=True) for name, labeler in labelers.items()}
     labelled, noisy, rates = {}, {}, {}
-    for name, job in {
-        name: label(*paths, model=model, held_out=True, **options) for name, model in labelers.items()
-    }.items():
-        labels = job.inferences[0]
+    for name, model in models.items():
+        job = label_images(images, model, workspace)
+        [labels] = job.inferences
         labelled[name], seconds = _timed(labels.model, partial(counted, job, progress))
-        count = 0 if labels.model.networks else labels.computed  # some of their results may have been stored
-        if (timed and count < _TIMED_IMAGES) or (labels.computed and not count):
-            found = (read(Location(image.path)) for image in labelled[name][:_TIMED_IMAGES])
-            pictures = [picture for picture in found if isinstance(picture, Picture)]
-            count, seconds = (
-                len(pictures),
-                sum(_timed(x, partial(_run, x, pictures))[1] for x in labels.model.networks or [labels.model]),
-            )
-        rates[name] = round(count / seconds, 1) or None
+        rates[name] = _images_a_second(labels, seconds, labelled[name], timed)
         noisy[name] = noisy_names(noisy_labels, labels.model.classes())
     return compare_labels(labelled, noisy, rates)
 
@@ -60,9 +65,28 @@ def compare_runs(
     """Whether the labelers lead to the same winning span, and rank a sentence's spans alike. The default is `paper`."""
     _require_two(extractors)
     sentences = list(sentences)
-    extractors = {name: run.with_scorer("paper") if run.has_default_scorer else run for name, run in extractors.items()}
-    runs = {name: counted(run.stream(sentences, explain=True), progress) for name, run in extractors.items()}
-    return compare_results(runs, next(iter(extractors.values())).source)
+    sources = dict.fromkeys(extractor.source for extractor in extractors.values())
+    searches = {source: source.start() for source in sources}
+    runs = {}
+    for name, extractor in extractors.items():
+        if extractor.has_default_scorer:
+            extractor = extractor.with_scorer(default_scorer(is_about_labels=True))
+        choice = extractor.choice("auto", min_score=None, explain=True, runners_up=None)
+        pipeline = extractor.pipeline(search=searches[extractor.source])
+        runs[name] = counted(pipeline.stream(sentences, choice), progress)
+    return compare_results(runs, next(iter(sources)))
+
+
+def _images_a_second(labels: Inference[Any], seconds: float, images: Sequence[Labelled], timed: bool) -> float | None:
+    """From the run that took these `seconds`, or from a further one where that does not tell."""
+    model = labels.model
+    count = 0 if model.networks else labels.computed  # some of the networks' results may have been stored
+    if (timed and count < _TIMED_IMAGES) or (labels.computed and not count):
+        found = (read(Location(image.path)) for image in images[:_TIMED_IMAGES])
+        pictures = [picture for picture in found if isinstance(picture, Picture)]
+        count = len(pictures)
+        seconds = sum(_timed(network, partial(_run, network, pictures))[1] for network in model.networks or [model])
+    return round(count / seconds, 1) or None
 
 
 def _timed(model: Model[Any], work: Callable[[], T]) -> tuple[T, float]:

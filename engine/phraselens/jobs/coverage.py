@@ -36,7 +36,10 @@ def coverage(
     lacking: int = 20,
     progress: Callable[[], object] = lambda: None,
 ) -> Coverage:
-    """`extractor` finds the concepts. By default it has no source, so that every source is asked for the same ones."""
+    """`extractor` finds the concepts. By default it has no source, so that every source is asked for the same ones.
+
+    A `source` that is given by name is opened with the extractor's store, web options and `offline`.
+    """
     extractor = extractor or Extractor()
     pictures = extractor.workspace.source(source)
     phrase_of = Words.query if pictures.traits.is_remote else Words.phrase

@@ -1,51 +1,67 @@
 """Extraction as a job that can be saved, or split into shards."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import is_dataclass
-from functools import partial
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 
-from phraselens.defaults import RUNNERS_UP
-from phraselens.jobs.job import Job, Shard
+from phraselens.errors import UsageError
+from phraselens.inputs.sentences import SentencesInFiles
+from phraselens.jobs.job import Job, LinesJob
+from phraselens.jobs.shards import Shard
+from phraselens.output.destination import Destination
 from phraselens.output.formats import write_results
-from phraselens.pipeline.extractor import Extractor
+from phraselens.pipeline.choose import Choice, Top
+from phraselens.pipeline.finder import Finder
 from phraselens.pipeline.spans import numbered
-from phraselens.pipeline.tagger import TermTagger
 from phraselens.records import Result, Sentence, StrPath
-from phraselens.sources.collection.index_files import caption_tables
+
+_WITHOUT_RUNNERS_UP = ("table", "csv", "conll")
 
 
 def extract(
     sentences: Iterable[Sentence | str],
-    extractor: Extractor | TermTagger,
+    extractor: Finder,
     *,
-    top: int | Literal["auto"] | None = "auto",
+    top: Top = "auto",
     min_score: float | None = None,
     explain: bool = False,
-    runners_up: int = RUNNERS_UP,
+    runners_up: int | None = None,
     shard: str | None = None,
     inputs: Sequence[StrPath] = (),
 ) -> Job[Result]:
-    """`top` is by default one span, or all the terms of a `TermTagger`. `shard` is I/N.
+    """Run an `Extractor` or a `TermTagger`, whose `stream` explains the options. `shard` is I/N.
 
-    `inputs` are the files behind the sentences, which `save` must not replace.
+    `inputs` are files that `save` must not replace, besides those of `read_sentences` and of the extractor.
     """
-    if isinstance(extractor, TermTagger):
-        most = None if top == "auto" else top
-        part = Shard(shard, [most, extractor.digest]) if shard else None
-        tagged = extractor.stream(part.select(numbered(sentences)) if part else sentences, top=most)
-        return Job(tagged, partial(write_results, with_terms=True), (), [*inputs, *extractor.files], shard=part)
-    choice: dict[str, Any] = {"min_score": min_score, "explain": explain, "runners_up": runners_up}
-    choice["top"] = 1 if top == "auto" else top
-    part = Shard(shard, [choice, _method_of(extractor)]) if shard else None
-    results = extractor.stream(part.select(numbered(sentences)) if part else sentences, **choice)
-    protected = [*inputs, *caption_tables(*extractor.store.folders), *extractor.labels.model.files]
-    return Job(results, write_results, extractor.inferences, protected, shard=part)
+    choice = extractor.choice(top, min_score, explain, runners_up)
+    protected = [*inputs, *extractor.files()]
+    if isinstance(sentences, SentencesInFiles):
+        protected += sentences.files
+    part = Shard(shard, [asdict(choice), extractor.identity()]) if shard else None
+    if part:
+        sentences = part.select(numbered(sentences))
+    return _ExtractionJob(
+        sentences, extractor, choice, bool(runners_up), inferences=extractor.inferences, inputs=protected, shard=part
+    )
 
 
-def _method_of(extractor: Extractor) -> list[object]:
-    """What all the shards of a job must share."""
-    source, scorer = extractor.source.traits, extractor.scorer
-    models = [extractor.text_models.named, *(inference.model.name for inference in extractor.inferences)]
-    settings = [scorer if is_dataclass(scorer) else type(scorer), extractor.rules, extractor.noisy_labels]
-    return [source.name, source.version, models, settings]
+@dataclass
+class _ExtractionJob(LinesJob[Result]):
+    formats = ("jsonl", "table", "csv", "parquet", "conll", "json")
+
+    sentences: Iterable[Sentence | str]
+    finder: Finder
+    choice: Choice
+    asked_for_runners_up: bool
+
+    def _start(self, form: str | None) -> Iterator[Result]:
+        choice = self.choice
+        if form in _WITHOUT_RUNNERS_UP:
+            if self.asked_for_runners_up:
+                raise UsageError(f"The format {form} has no place for --runners-up. Set --format to jsonl.")
+            choice = replace(choice, runners_up=0)
+        if form == "conll" and choice.explain:
+            raise UsageError("The format conll has no place for --explain. Set --format to jsonl, csv or table.")
+        return self.finder.pipeline().stream(self.sentences, choice)
+
+    def _write(self, items: Iterator[Result], form: str, destination: Destination) -> None:
+        write_results(items, form, destination, self.finder.columns)

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from phraselens.contracts import ImageRef, Location, Picture
 from phraselens.errors import UsageError
 from phraselens.inference import Inference, read_checked
-from phraselens.jobs.job import Shard
+from phraselens.jobs.shards import Shard
 from phraselens.records import StrPath
 from phraselens.sources import files
 from phraselens.sources.collection.index_files import caption_tables
 from phraselens.sources.collection.search import Collection
 from phraselens.store import Store
-from phraselens.workspace import open_source
+from phraselens.workspace import Workspace
 from phraselens_models.images.preprocessing import Encoded
 from phraselens_models.streams import batched, forked, map_ahead, usable_cores
 
@@ -97,13 +97,14 @@ def _column(images: Iterable[Seen], place: int) -> Iterator[Any]:
     return (image.outcomes[place] for image in images)
 
 
-def images_of(paths: Sequence[StrPath], source: str | None, store: Store) -> Images:
+def images_of(paths: Sequence[StrPath], source: str | None, workspace: Workspace) -> Images:
     """Those in files and folders, or all that a source has."""
     if bool(paths) == bool(source):
         raise UsageError("Give either images and folders, or --source.")
+    store = workspace.store
     tables = [*caption_tables(*store.folders)]
     if source:
-        if not (opened := open_source(source, store)).traits.has_pictures:
+        if not (opened := workspace.named_source(source)).traits.has_pictures:
             raise UsageError(f"{source} is a corpus of text, and has no images. Give --source a collection.")
         if isinstance(opened, Collection):
             return Images(opened.images, opened.about["images"], opened.identify, store, tables)

@@ -7,7 +7,7 @@ from phraselens.defaults import CLIP_MODEL, MODEL, SAMPLE, VERSION, WEB_SOURCES
 from phraselens.errors import PhraselensError
 from phraselens.store import Store, StrPath
 from phraselens.store.database import FORMAT_VERSION
-from phraselens.workspace import Workspace, open_collection
+from phraselens.workspace import Workspace
 
 
 def info(store: Store | StrPath | None = None) -> dict[str, Any]:
@@ -16,7 +16,8 @@ def info(store: Store | StrPath | None = None) -> dict[str, Any]:
 
     store = Store.of(store)
     tables = ("labels", "embeddings", "searches", "downloads")
-    abouts = {name: _about(name, folder, store) for name, folder in store.collections().items() if folder.exists()}
+    workspace = Workspace(store, offline=True)
+    abouts = {name: _about(name, folder, workspace) for name, folder in store.collections().items() if folder.exists()}
     return {
         "version": VERSION,
         "devices": {name: f"{kind}, {best_precision(name)}" for name, kind in available_devices().items()},
@@ -38,9 +39,9 @@ def info(store: Store | StrPath | None = None) -> dict[str, Any]:
     }
 
 
-def _about(name: str, folder: Path, store: Store) -> dict[str, Any]:
+def _about(name: str, folder: Path, workspace: Workspace) -> dict[str, Any]:
     try:
-        collection = open_collection(name, Workspace(store, offline=True))
+        collection = workspace.collection(name)
     except PhraselensError:
         return {"kind": "damaged", "bytes": _bytes_in(folder), "up_to_date": False}
     sizes = {key: collection.about[key] for key in ("path", "images", "captions")} | {"bytes": _bytes_in(folder)}

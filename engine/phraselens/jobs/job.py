@@ -1,16 +1,15 @@
-"""A running job, which may be one shard of a larger one."""
+"""A running job, which can be iterated over or saved."""
 
-import hashlib
-import json
-import re
-from collections import deque
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from phraselens.errors import UsageError
 from phraselens.inference import Inference
+from phraselens.jobs.shards import Shard
+from phraselens.output.choosing import choose_format
 from phraselens.output.destination import Destination, open_destination
 from phraselens.output.formats import write_json_lines
 from phraselens.records import Embedded, Labelled, Result, StrPath
@@ -19,79 +18,72 @@ T = TypeVar("T")
 Item = TypeVar("Item", Result, Labelled, Embedded)
 
 
-class Shard:
-    """`spec` is I/N. `job` is whatever, besides the input, must be the same in all the shards."""
-
-    def __init__(self, spec: str, job: object = None) -> None:
-        found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", spec)
-        if not found or int(found[1]) >= int(found[2]):
-            raise UsageError("--shard takes I/N with I from 0 to N-1, such as 0/4.")
-        self.index, self.count = int(found[1]), int(found[2])
-        self._job = hashlib.sha256(json.dumps(job, sort_keys=True, default=str).encode())
-        self._places: deque[int] = deque()
-        self._total = 0
-
-    def select(
-        self,
-        items: Iterable[T],
-        container: Callable[[T], object] | None = None,
-        name: Callable[[T], object] | None = None,
-    ) -> Iterator[T]:
-        """This shard's items, which go by `name` in the job's hash. Neighbours in one `container` stay together."""
-        group, previous = -1, object()
-        for place, item in enumerate(items):
-            self._job.update(ascii(name(item) if name else item).encode())
-            self._total = place + 1
-            if (current := container(item) if container else place) != previous:
-                group, previous = group + 1, current
-            if group % self.count == self.index:
-                self._places.append(place)
-                yield item
-
-    def share_of(self, total: int | None) -> int | None:
-        return total and -(-total // self.count)
-
-    def mark(self, lines: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        """The output for the selected items, one line each, as `merge` reads it."""
-        for line in lines:
-            yield line | {"place": self._places.popleft()}
-        yield {"shard": self.index, "of": self.count, "job": self._job.hexdigest(), "total": self._total}
-
-
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class Job(Iterator[Item]):
     """Items that are computed as they are asked for: iterate over it, or `save` it."""
 
-    items: Iterator[Item]
-    write: Callable[[Iterable[Item], str, Destination], None] | None
     inferences: Sequence[Inference[Any]]
-    inputs: Sequence[StrPath]
+    inputs: Sequence[StrPath]  # the files that `save` must not replace
     total: int | None = None
     shard: Shard | None = None
+    _items: Iterator[Item] | None = field(default=None, init=False)
 
     def __next__(self) -> Item:
-        return next(self.items)
+        if self._items is None:
+            self._items = self._start(None)
+        return next(self._items)
 
     def save(
         self, path: StrPath | None, form: str | None = None, watch: Callable[[Any], Iterator[Item]] = iter
     ) -> None:
-        """Write what the command writes, to standard output if `path` is None. The items pass through `watch`.
+        """Write what the command writes.
 
-        Without a `form`, it is JSON Lines, unless the name ends in `.parquet` or `.npy`.
+        Args:
+            path: The file, or None for standard output.
+            form: What `--format` takes. By default it follows the file's suffix.
+            watch: A function that the items pass through on their way, such as `tqdm`.
         """
-        self._write(watch(self.items), None if path is None else Path(path), form)
+        path = None if path is None else Path(path)
+        form = self._format(path, form)
+        if self._items is None:
+            self._items = self._start(form)
+        self._save(watch(self._items), path, form)
         for inference in self.inferences:
             inference.report_reuse()
 
-    def _write(self, items: Iterator[Item], path: Path | None, form: str | None) -> None:
-        form = form or ("parquet" if path and path.suffix.lower() == ".parquet" else "jsonl")
-        if self.shard and form != "jsonl":
+    @abstractmethod
+    def _start(self, form: str | None) -> Iterator[Item]:
+        """`form` is the format that the items are for, if they are to be saved."""
+
+    @abstractmethod
+    def _format(self, path: Path | None, named: str | None) -> str: ...
+
+    @abstractmethod
+    def _save(self, items: Iterator[Item], path: Path | None, form: str) -> None: ...
+
+
+class LinesJob(Job[Item]):
+    """A job that writes one file, and whose shards are JSON Lines."""
+
+    formats: ClassVar[Sequence[str]]
+
+    @abstractmethod
+    def _write(self, items: Iterator[Item], form: str, destination: Destination) -> None: ...
+
+    def _format(self, path: Path | None, named: str | None) -> str:
+        if not self.shard:
+            return choose_format(path, named, self.formats)
+        for_files = [form for form in self.formats if form != "table"]
+        if choose_format(path, named, for_files) != "jsonl":
             raise UsageError("A shard is written as jsonl, which `merge` reads and can write as Parquet.")
+        return "jsonl"
+
+    def _save(self, items: Iterator[Item], path: Path | None, form: str) -> None:
         with open_destination(path, self.inputs, form) as destination:
             if self.shard:
                 write_json_lines(self.shard.mark(item.to_dict() for item in items), destination)
-            elif self.write:
-                self.write(items, form, destination)
+            else:
+                self._write(items, form, destination)
 
 
 def counted(items: Iterable[T], progress: Callable[[], object]) -> list[T]:

@@ -1,14 +1,17 @@
 """Labelling images for their own sake: files, folders, or all that a source has."""
 
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from phraselens.contracts import Embedder, Failure, Label, Labeler, Runtime
+from phraselens.contracts import Embedder, Failure, Label, Labeler, Model, Runtime
 from phraselens.defaults import CLIP_MODEL, MODEL
 from phraselens.errors import UsageError
 from phraselens.inference import Inference
-from phraselens.jobs.images import Seen, images_of
-from phraselens.jobs.job import Job, Shard
+from phraselens.jobs.images import Images, Seen, images_of
+from phraselens.jobs.job import Job, LinesJob
+from phraselens.jobs.shards import Shard
+from phraselens.output.destination import Destination
 from phraselens.output.formats import write_labelled
 from phraselens.records import Labelled, StrPath
 from phraselens.store import Store
@@ -38,17 +41,41 @@ def label(
     """
     if not 1 <= top <= MAX_TOP:
         raise UsageError(f"--top takes a number of classes from 1 to {MAX_TOP}.")
-    store = Store.of(store)
-    workspace, images = Workspace(store, runtime, offline, clip_model, encoding), images_of(paths, source, store)
-    labels = Inference(workspace.labeler(model, top, held_out), LabelTable(store), lambda: map(str, images.locations))
+    workspace = Workspace(Store.of(store), runtime, offline, clip_model, encoding)
+    images = images_of(paths, source, workspace)
+    return label_images(images, workspace.labeler(model, top, held_out), workspace, top, embed, shard)
+
+
+def label_images(
+    images: Images,
+    labeler: Model[Label | None],
+    workspace: Workspace,
+    top: int = 1,
+    embed: bool = False,
+    shard: str | None = None,
+) -> Job[Labelled]:
+    labels = Inference(labeler, LabelTable(workspace.store), lambda: map(str, images.locations))
     inferences: list[Inference[Any]] = [labels]
     if embed:
-        inferences.append(Inference(workspace.embedder(), EmbeddingTable(store)))
-    part = Shard(shard, [top, *(inference.model.name for inference in inferences)]) if shard else None
-    own = images.part(part)
-    labelled = (_labelled(image, top) for image in own.through(*inferences))
-    write = partial(write_labelled, top=top)
-    return Job(labelled, write, inferences, [*images.inputs, *labels.model.files], own.total, part)
+        inferences.append(Inference(workspace.embedder(), EmbeddingTable(workspace.store)))
+    part = Shard(shard, [top, *(inference.model.identity() for inference in inferences)]) if shard else None
+    share = images.part(part)
+    inputs = [*images.inputs, *labels.model.files]
+    return _LabellingJob(share, top, inferences=inferences, inputs=inputs, total=share.total, shard=part)
+
+
+@dataclass
+class _LabellingJob(LinesJob[Labelled]):
+    formats = ("jsonl", "table", "csv", "parquet", "watson", "json")
+
+    images: Images
+    top: int
+
+    def _start(self, form: str | None) -> Iterator[Labelled]:
+        return (_labelled(image, self.top) for image in self.images.through(*self.inferences))
+
+    def _write(self, items: Iterator[Labelled], form: str, destination: Destination) -> None:
+        write_labelled(items, form, destination, self.top)
 
 
 def _labelled(image: Seen, top: int) -> Labelled:

@@ -9,6 +9,7 @@ from phraselens.output.formats import as_json
 from phraselens.output.gallery import Gallery
 from phraselens.output.reasons import what_decided
 from phraselens.records import Concept, Result
+from phraselens.scoring.registry import entry_with_parts
 
 _MOST_RUNNERS_UP = 9  # one for each digit key
 
@@ -35,6 +36,7 @@ def span_of(span: Concept, gallery: Gallery, noisy: frozenset[str] | None = None
         "end": span.end,
         "score": span.score,
         "parts": span.parts,
+        "inLogOdds": entry_with_parts(span.parts).parts_are_log_odds,
         "images": images,
     }
 
@@ -49,7 +51,7 @@ def _run(result: Result, gallery: Gallery, noisy: frozenset[str] | None) -> dict
         rivals.append(span_of(span, gallery, noisy) | {"against": place, "why": why})
     leads = (x.score - max((y.score for y in scored.values() if _overlap(x, y)), default=0) for x in answers)
     return {
-        "note": "" if result.status == "ok" else ": ".join(filter(None, [result.status, result.reason])),
+        "note": result.note,
         "answers": [span_of(answer, gallery, noisy) for answer in answers],
         "rivals": rivals,
         "lead": min(leads, default=1),  # how sure it is

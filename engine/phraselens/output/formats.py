@@ -153,37 +153,44 @@ def _write_table(rows: Iterable[Row], out: Destination) -> None:
         out.file.flush()
 
 
-def write_results(results: Iterable[Result], form: str, out: Destination, with_terms: bool = False) -> None:
+def write_results(results: Iterable[Result], form: str, out: Destination, parts: Sequence[str] = ()) -> None:
+    """`parts` are those of a score that get a column in CSV and in a table."""
     if form == "conll":
         for result in results:
             out.write(_as_conll(result))
     elif form in ("csv", "table"):
-        write_rows((row for result in results for row in _flat_rows(result, form, with_terms)), form, out)
+        rows_of = _csv_rows if form == "csv" else _table_rows
+        write_rows((row for result in results for row in rows_of(result, parts)), form, out)
     else:
         write_lines((result.to_dict() for result in results), form, out)
 
 
-def _flat_rows(result: Result, form: str, with_terms: bool) -> Iterator[Row]:
+def _spans_in_rows(result: Result) -> Sequence[Concept | None]:
     """A row for each concept, or with `--explain` each span, and one for a sentence that has none."""
-    sentence = result.heading()
-    spans: Sequence[Concept | None] = (result.concepts if result.spans is None else result.spans) or [None]
-    if form == "csv":
-        for span in spans:
-            cells = (span.text, span.start, span.end, span.score, span.labels) if span else (None,) * 5
-            row = sentence | dict(zip(_CONCEPT_COLUMNS, (*cells, result.reason, span and span.sources), strict=True))
-            yield row | {"term": span and span.parts["term"]} if with_terms else row
-        return
-    note = None if result.status == "ok" else ": ".join(filter(None, [result.status, result.reason]))
-    for number, span in enumerate(spans):
-        opening = {"id": result.id, "text": result.text} if number == 0 else {}
-        shown = {"concept": span.text, "score": span.score, "labels": _tallied(span.labels) or None} if span else {}
-        shown |= {"pictures": _tallied(span.sources) or None, "term": span.parts.get("term")} if span else {}
-        yield (
-            opening
-            | dict.fromkeys(("concept", "score", "labels", "pictures", "term"))
-            | shown
-            | {"note": note if number == 0 else None}
-        )
+    return (result.concepts if result.spans is None else result.spans) or [None]
+
+
+def _csv_rows(result: Result, parts: Sequence[str]) -> Iterator[Row]:
+    blank = result.heading() | dict.fromkeys((*_CONCEPT_COLUMNS, *parts)) | {"reason": result.reason}
+    for span in _spans_in_rows(result):
+        row = dict(blank)
+        if span:
+            row.update(concept=span.text, start=span.start, end=span.end, score=span.score)
+            row.update(labels=span.labels, sources=span.sources)
+            row.update((name, span.parts[name]) for name in parts)
+        yield row
+
+
+def _table_rows(result: Result, parts: Sequence[str]) -> Iterator[Row]:
+    for number, span in enumerate(_spans_in_rows(result)):
+        row = dict.fromkeys(("concept", "score", "labels", "pictures", *parts, "note"))
+        if number == 0:
+            row = {"id": result.id, "text": result.text, **row, "note": result.note or None}
+        if span:
+            row.update(concept=span.text, score=span.score)
+            row.update(labels=_tallied(span.labels) or None, pictures=_tallied(span.sources) or None)
+            row.update((name, span.parts[name]) for name in parts)
+        yield row
 
 
 def _tallied(labels: Iterable[str | None]) -> str:

@@ -3,6 +3,7 @@
 from phraselens.records import Concept
 from phraselens.scoring.coherence import SPREAD
 from phraselens.scoring.paper import PaperScorer
+from phraselens.scoring.registry import entry_with_parts
 
 PARTS = {
     "words": "Words: their case and neighbours",
@@ -33,9 +34,10 @@ def what_decided(winner: Concept, rival: Concept) -> str:
     gaps = {
         name: winner.parts[name] - rival.parts[name] for name in PARTS if name in winner.parts and name in rival.parts
     }
-    if "words" in gaps:
+    entry = entry_with_parts(gaps)
+    if entry.parts_are_log_odds:
         return _by_stage(gaps, one, other, len(winner.images), len(rival.images))
-    if "penalty" not in gaps:
+    if not issubclass(entry.scorer, PaperScorer):
         return f"{one} scores higher than {other}."
     w1, w2, w3 = PaperScorer.weights
     agreement = w2 * gaps.get("x2", 0) + w3 * gaps.get("x3", 0) + (w2 + w3) * SPREAD * gaps.get("coherence", 0)

@@ -2,47 +2,51 @@
 
 import copy
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
-from functools import cached_property, partial
-from typing import Any
+import os
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 
-from phraselens.adapters import check_scores
-from phraselens.contracts import (
-    Embedder,
-    Label,
-    Labeler,
-    Model,
-    Runtime,
-    Scorer,
-    Scores,
-    Shortlist,
-)
-from phraselens.defaults import CLIP_MODEL, MODEL, RUNNERS_UP
+from phraselens.chunks import SpanLengths
+from phraselens.contracts import Embedder, Label, Labeler, Model, Runtime, Scorer, Search
+from phraselens.defaults import CLIP_MODEL, MODEL
 from phraselens.errors import UsageError
 from phraselens.inference import Inference
-from phraselens.pipeline.choose import Choice, choose, results_of
-from phraselens.pipeline.observe import Observed, Observer
-from phraselens.pipeline.retrieve import retrieve
-from phraselens.pipeline.spans import LOCAL_CHUNK, WEB_CHUNK, Chunk, SpanRules, Spans, chunks_of, cut, shortlisting
-from phraselens.records import Result, Results, Sentence, StrPath
-from phraselens.scoring.registry import default_scorer
+from phraselens.pipeline.choose import Choice, Top
+from phraselens.pipeline.finder import Finder
+from phraselens.pipeline.observe import Observer
+from phraselens.pipeline.propose import proposer_for
+from phraselens.pipeline.spans import SpanRules
+from phraselens.pipeline.steps import Pipeline
+from phraselens.records import StrPath
+from phraselens.scoring.fused import FusedScorer
+from phraselens.scoring.registry import entry_of
+from phraselens.sources.collection.index_files import caption_tables
 from phraselens.sources.web.options import WebOptions
 from phraselens.store import Store
 from phraselens.store.outcomes import EmbeddingTable, LabelTable
-from phraselens.workspace import Sources, Workspace, is_watson, open_scorer
+from phraselens.workspace import Sources, Workspace, open_scorer
 from phraselens_models.catalog.tables import NOISY_LABELS, noisy_names
-from phraselens_models.streams import without_cycle_collection
 
 log = logging.getLogger("phraselens")
 _NO_LABELER = Model[Label | None]("", lambda pictures: ())
 
 
-class Extractor:
+class Extractor(Finder):
     """Each part is given by the name that the command line takes, or as an object of your own.
 
-    The scorer is `fused` by default, which needs no source, and `paper` with a `watson:` model. `source` may be a list,
-    in order of preference.
+    Args:
+        source: Where pictures come from. A list is in order of preference.
+        scorer: By default `fused`, which needs no source, or `paper` with a `watson:` model.
+        model: The labeler.
+        clip_model: The model that embeds pictures.
+        text_model: The text encoder of `fused`.
+        rules: Which runs of words may be answers.
+        noisy_labels: The labels or WordNet ids that draw the penalty.
+        store: Where searches, labels and embeddings are kept.
+        runtime: The device and precision of the models.
+        web: The settings of the web sources that are given by name.
+        offline: Open no socket.
+        encoding: That of a `clip:` vocabulary.
     """
 
     def __init__(
@@ -61,93 +65,83 @@ class Extractor:
         offline: bool = False,
         encoding: str = "utf-8",
     ) -> None:
-        self.store, self.rules, self.noisy_labels = Store.of(store), rules or SpanRules(), tuple(noisy_labels)
-        self.workspace = workspace = Workspace(self.store, runtime, offline, clip_model, encoding, web)
-        self.source, self.text_models = workspace.source(source), workspace.text_models(text_model)
-        labeler = workspace.labeler(model) if self.source.traits.has_pictures else _NO_LABELER
-        self.labels = Inference(labeler, LabelTable(self.store), self.source.traits.origins)
-        self.embeddings = Inference(workspace.embedder(), EmbeddingTable(self.store))
-        self.inferences: list[Inference[Any]] = [self.labels, self.embeddings]
+        self.store = Store.of(store)
+        self.workspace = Workspace(self.store, runtime, offline, clip_model, encoding, web)
+        self.rules = rules or SpanRules()
+        self.noisy_labels = tuple(noisy_labels)
+        self.source = self.workspace.source(source)
+        self.text_models = self.workspace.text_models(text_model)
+        self.embeddings = Inference(self.workspace.embedder(), EmbeddingTable(self.store))
+        self._set_labeler(model)
+        self._set_scorer(open_scorer(scorer, model))
         self.has_default_scorer = scorer is None
-        self.scorer = self._usable(default_scorer(is_watson(model)) if scorer is None else scorer)
-
-    def __call__(
-        self, text: str, *, top: int | None = 1, min_score: float | None = None, explain: bool = False
-    ) -> Result:
-        """The result for one sentence."""
-        return self.extract([text], top=top, min_score=min_score, explain=explain)[0]
 
     def with_scorer(self, scorer: Scorer | str) -> "Extractor":
         """The same source and loaded models under another scorer."""
         other = copy.copy(self)
-        other.scorer, other.has_default_scorer = self._usable(scorer), False
+        other._set_scorer(scorer)
+        other.has_default_scorer = False
         return other
 
-    def extract(
-        self,
-        sentences: Iterable[Sentence | str],
-        *,
-        top: int | None = 1,
-        min_score: float | None = None,
-        explain: bool = False,
-    ) -> Results:
-        """All the results, as a list. `top=None` returns every span that overlaps no better one."""
-        return Results(self.stream(sentences, top=top, min_score=min_score, explain=explain))
+    def with_model(self, model: Labeler | str) -> "Extractor":
+        """The same source and scorer with another labeler."""
+        other = copy.copy(self)
+        other._set_labeler(model)
+        return other
 
-    def stream(
-        self,
-        sentences: Iterable[Sentence | str],
-        *,
-        top: int | None = 1,
-        min_score: float | None = None,
-        explain: bool = False,
-        runners_up: int = RUNNERS_UP,
-        labels: bool = True,
-        chunk_size: int | None = None,
-    ) -> Iterator[Result]:
-        """Results in input order, in memory that does not grow. Without `labels`, none is made just for show."""
-        choice, needs, remote = (
-            Choice(top, min_score, explain, runners_up),
-            self.scorer.needs,
-            self.source.traits.is_remote,
-        )
+    def choice(self, top: Top, min_score: float | None, explain: bool, runners_up: int | None) -> Choice:
+        return Choice.of(entry_of(self.scorer).defaults, top, min_score, explain, runners_up)
+
+    def pipeline(self, *, labels: bool = True, search: Search | None = None) -> Pipeline:
+        """A job that runs several pipelines gives them one `search`, so that they share one budget of queries."""
+        needs = self.scorer.needs
+        proposer = proposer_for(self.scorer, self.rules, self.source.traits, self.text_models)
+        observer = Observer(self.source, search or self.source.start(), needs, self.labels, self.embeddings)
+        label_images = partial(self.labels.get, read=self.source.open) if labels and not needs.labels else None
+        return Pipeline(proposer, observer, self.scorer, label_images, self._noisy)
+
+    def identity(self) -> object:
+        entry = entry_of(self.scorer)
+        source = self.source.traits
+        shaping = [type(self.scorer).__qualname__, entry.identity(self.scorer), self.lengths, self.rules.exhaustive]
+        shaping += [source.name, source.version()]
+        # Only the models that this run uses, since telling a model by its content may download it.
+        if entry.reads_text and self.text_models.named:
+            shaping.append(self.text_models.open(self.text_models.named).fingerprint)
+        if source.has_pictures:
+            shaping += [self.labels.model.identity(), self.noisy_labels]
+        if source.has_pictures and self.scorer.needs.embeddings:
+            shaping.append(self.embeddings.model.identity())
+        return shaping
+
+    def files(self) -> Sequence[StrPath]:
+        files: list[StrPath] = [*caption_tables(*self.store.folders), *self.labels.model.files]
+        if isinstance(self.scorer, FusedScorer) and isinstance(self.scorer.weights, str | os.PathLike):
+            files.append(self.scorer.weights)
+        return files
+
+    def _set_labeler(self, model: Labeler | str) -> None:
         traits = self.source.traits
-        observer = Observer(self.source, needs, self.labels, self.embeddings)
-        labels_of = partial(self.labels.get, read=self.source.open) if labels and not needs.labels else None
-        shortlist_of = shortlisting(needs, self.text_models, traits.counts)
-        for batch in chunks_of(sentences, chunk_size or (WEB_CHUNK if remote else LOCAL_CHUNK)):
-            with nullcontext() if remote else without_cycle_collection():
-                chunk = cut(batch, self.rules)
-                shortlist = shortlist_of(chunk)
-                retrieved = observer.alongside(partial(retrieve, chunk, shortlist, needs=needs, source=traits))
-                observed = observer.observe(retrieved.answers)
-                spans = retrieved.spans.where([bool(shortlist) or x in observed.hits for x in retrieved.spans.phrase])
-                scores = self._score(chunk, spans, observed, shortlist) if spans.phrase else None
-                chosen = choose(chunk, spans, scores, choice)
-                results = [*results_of(chunk, retrieved, observed, chosen, labels_of, lambda: self.noisy)]
-            yield from results
+        labeler = self.workspace.labeler(model) if traits.has_pictures else _NO_LABELER
+        self.labels = Inference(labeler, LabelTable(self.store), traits.origins)
+        self.inferences = [self.labels, self.embeddings]
+        self._noisy = cache(partial(_noisy_names, self.noisy_labels, self.labels.model))
 
-    def _usable(self, given: Scorer | str) -> Scorer:
-        scorer = open_scorer(given)
-        if not self.source.traits.has_pictures and not scorer.needs.shortlister:
+    def _set_scorer(self, scorer: Scorer | str) -> None:
+        self.scorer = open_scorer(scorer)
+        entry = entry_of(self.scorer)
+        if not self.source.traits.has_pictures and not entry.reads_text:
             raise UsageError(
                 "This scorer judges spans by their pictures, so it needs a --source that has some: `sample`, a web "
                 "source such as `commons`, or your own images after `phraselens index PATH --name NAME`."
             )
-        return scorer
+        self.lengths: SpanLengths = self.rules.lengths(entry.defaults, self.source.traits.is_remote)
 
-    def _score(self, chunk: Chunk, spans: Spans, observed: Observed, shortlist: Shortlist | None) -> Scores:
-        from phraselens.pipeline.evidence import as_evidence
 
-        noisy, known = self.noisy if observed.labels else frozenset[str](), shortlist.known if shortlist else {}
-        evidence = as_evidence(chunk, spans, observed, self.scorer.needs, noisy, self.source.traits.counts, known)
-        return check_scores(self.scorer, self.scorer.score(evidence), len(spans.phrase))
-
-    @cached_property
-    def noisy(self) -> frozenset[str]:
-        """The printed labels that draw the penalty."""
-        classes = self.labels.model.classes()
-        names = noisy_names(self.noisy_labels, classes)
-        if classes and self.noisy_labels and names.isdisjoint(label.name for label in classes):
-            log.warning("This labeler has none of the noisy labels, so no span is penalised. See --noisy-labels.")
-        return names
+def _noisy_names(wanted: Sequence[str], labeler: Model[Label | None]) -> frozenset[str]:
+    """The printed labels that draw the penalty."""
+    classes = labeler.classes()
+    names = noisy_names(wanted, classes)
+    if classes and wanted and names.isdisjoint(label.name for label in classes):
+        log.warning("This labeler has none of the noisy labels, so no span is penalised. See --noisy-labels.")
+    return names

@@ -1,4 +1,4 @@
-"""Step 3: putting the images that were found through the models."""
+"""Step 4: putting the images that were found through the models."""
 
 import logging
 import queue
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from phraselens.contracts import Failure, Found, ImageRef, ImageSource, Label, Needs, Undecodable
+from phraselens.contracts import Failure, Found, ImageRef, ImageSource, Label, Needs, Search, Undecodable
 from phraselens.inference import Inference
 from phraselens.pipeline.retrieve import Answers, Ask, Retrieved, Searcher
 
@@ -36,10 +36,16 @@ class Observer:
     """Lives for one run."""
 
     def __init__(
-        self, source: ImageSource, needs: Needs, labels: Inference[Label | None], embeddings: Inference[np.ndarray]
+        self,
+        source: ImageSource,
+        search: Search,
+        needs: Needs,
+        labels: Inference[Label | None] | None = None,
+        embeddings: Inference[np.ndarray] | None = None,
     ) -> None:
-        self.source, self.needs = source, needs
-        self.searcher = Searcher(source.start(), needs.images)
+        self.source = source
+        self.needs = needs
+        self.searcher = Searcher(search, needs.images)
         self.labels = labels if needs.labels else None
         self.embeddings = embeddings if needs.embeddings else None
         self._reported: set[tuple[str, str]] = set()

@@ -1,36 +1,124 @@
-"""Scorers by name."""
+"""Scorers by name, each with its proposer, its defaults and its thresholds."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from phraselens.contracts import Scorer
+from phraselens.defaults import RUNNERS_UP, SCORER
 from phraselens.errors import UsageError, did_you_mean
-from phraselens.scoring.baselines import NpmiScorer
+from phraselens.proposing.every_span import EverySpan
+from phraselens.proposing.proposal import Proposer, ProposerSettings
 from phraselens.scoring.coherence import ClipScorer
-from phraselens.scoring.fused.scorer import FusedScorer
+from phraselens.scoring.fused import FusedScorer
+from phraselens.scoring.npmi import NpmiScorer
 from phraselens.scoring.paper import PaperScorer
 
-_WITH_WEIGHTS: dict[str, Any] = {"paper": PaperScorer, "clip": ClipScorer}
+
+@dataclass(frozen=True)
+class Defaults:
+    """What holds unless the user says otherwise. These values are the paper's."""
+
+    top: int | None = 1
+    runners_up: int = RUNNERS_UP
+    min_words: int = 2
+    max_words: int | None = None
+    min_score: float = -math.inf  # for the best span
+    min_score_of_several: float = -math.inf  # for further spans, and for every one when all are asked for
 
 
-def default_scorer(about_labels: bool) -> str:
+def _every_span(scorer: Scorer, settings: ProposerSettings) -> Proposer:
+    return EverySpan(settings.lengths, settings.exhaustive)
+
+
+def _network(scorer: FusedScorer, settings: ProposerSettings) -> Proposer:
+    from phraselens.proposing.network.proposer import NetworkProposer
+
+    return NetworkProposer(scorer.fitted.text, scorer.fitted.name, settings)
+
+
+def _settings(scorer: Scorer) -> object:
+    return repr(scorer) if is_dataclass(scorer) else None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """All that the rest of the engine knows about one kind of scorer."""
+
+    scorer: type
+    proposer: Callable[[Any, ProposerSettings], Proposer] = _every_span
+    reads_text: bool = False  # if so it uses a text model, and needs no source
+    defaults: Defaults = Defaults()
+    options: Collection[str] = ()  # those of `images` and `weights` that it takes
+    parts: Collection[str] = ()  # what each of its scores is made of
+    parts_are_log_odds: bool = False
+    identity: Callable[[Any], object] = _settings  # what shapes its scores, with files by their content
+
+
+def _formula(scorer: PaperScorer) -> object:
+    return [scorer.images, *map(float, scorer.weights)]
+
+
+ENTRIES = {
+    "fused": Entry(
+        FusedScorer,
+        _network,
+        reads_text=True,
+        defaults=Defaults(max_words=6, min_score=0.03, min_score_of_several=0.2),
+        options=["images"],
+        parts=["words", "phrases", "pictures"],
+        parts_are_log_odds=True,
+        identity=lambda scorer: [scorer.images, scorer.fitted.about()],
+    ),
+    "paper": Entry(PaperScorer, options=["images", "weights"], parts=["x1", "x2", "x3", "penalty"], identity=_formula),
+    "clip": Entry(ClipScorer, options=["images", "weights"], parts=["x1", "coherence", "penalty"], identity=_formula),
+    "npmi": Entry(NpmiScorer),
+}
+_USERS_OWN = Entry(object)
+
+
+def entry_of(scorer: Scorer) -> Entry:
+    """A subclass has the entry of its nearest built-in class."""
+    by_class = {entry.scorer: entry for entry in ENTRIES.values()}
+    return next((by_class[kind] for kind in type(scorer).__mro__ if kind in by_class), _USERS_OWN)
+
+
+def entry_with_parts(parts: Collection[str]) -> Entry:
+    """The entry of the scorer that gave a result. A file of results does not name it."""
+    fitting = (entry for entry in ENTRIES.values() if entry.parts and all(name in parts for name in entry.parts))
+    return next(fitting, _USERS_OWN)
+
+
+def default_scorer(is_about_labels: bool = False) -> str:
     """Weights for the paper's formula, or Watson's replies, ask for the paper's score."""
-    return "paper" if about_labels else "fused"
+    return "paper" if is_about_labels else SCORER
 
 
-def make_scorer(name: str, images: int | None = None, weights: Sequence[float] | None = None) -> Scorer:
-    """`name` may also be a file that `fit` wrote."""
-    options: dict[str, Any] = {} if images is None else {"images": images}
-    if name == "npmi":
-        return NpmiScorer()
-    if name in _WITH_WEIGHTS:
-        return _WITH_WEIGHTS[name](**options | ({} if weights is None else {"weights": weights}))
-    if name != "fused" and not Path(name).is_file():
-        near = did_you_mean(name, ["fused", "npmi", *_WITH_WEIGHTS, *map(str, Path().glob("*.safetensors"))])
-        raise UsageError(
-            f"There is no scorer {name!r}. {near}Use fused, paper, clip, npmi, or a file that `fit` wrote."
-        )
-    if weights is not None:
-        raise UsageError("--weights applies to the paper and clip scorers; fused has fitted weights of its own.")
-    return FusedScorer(**options, weights=None if name == "fused" else name)
+def make_scorers(
+    names: Sequence[str], images: int | None = None, weights: Sequence[float] | None = None
+) -> dict[str, Scorer]:
+    """A name may also be a file that `fit` wrote. Each option goes to the scorers that take it, and one must."""
+    given: dict[str, Any] = {"images": images, "weights": weights}
+    given = {option: value for option, value in given.items() if value is not None}
+    entries = {name: _entry_named(name) for name in names}
+    for option in given:
+        if not any(option in entry.options for entry in entries.values()):
+            takers = ", ".join(name for name, entry in ENTRIES.items() if option in entry.options)
+            raise UsageError(f"--{option} does nothing for {' or '.join(names)}. It is for these scorers: {takers}.")
+
+    scorers = {}
+    for name, entry in entries.items():
+        options = {option: value for option, value in given.items() if option in entry.options}
+        scorers[name] = entry.scorer(**options) if name in ENTRIES else entry.scorer(**options, weights=name)
+    return scorers
+
+
+def _entry_named(name: str) -> Entry:
+    if name in ENTRIES:
+        return ENTRIES[name]
+    if Path(name).is_file():
+        return ENTRIES["fused"]
+    near = did_you_mean(name, [*ENTRIES, *map(str, Path().glob("*.safetensors"))])
+    raise UsageError(f"There is no scorer {name!r}. {near}Use {', '.join(ENTRIES)}, or a file that `fit` wrote.")

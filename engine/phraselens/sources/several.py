@@ -27,7 +27,7 @@ class Several(BuiltInSource):
             counts=[counts for own in traits for counts in own.counts],
             unpruned=max((own.unpruned for own in traits), default=0),
             origins=(lambda: chain.from_iterable(listed() for listed in origins)) if origins else None,
-            version=" ".join(own.version for own in traits),
+            version=lambda: " ".join(member.version() for member in traits),
         )
 
     def start(self) -> Search:
@@ -47,6 +47,9 @@ class Several(BuiltInSource):
             return answers
 
         return search_all
+
+    def offline_copy(self) -> "Several":
+        return Several([member.offline_copy() for member in self.members.values()])
 
     def open(self, image: ImageRef) -> Picture | Failure:
         return self.members[image.source].open(image)

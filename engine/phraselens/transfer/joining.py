@@ -10,13 +10,14 @@ from phraselens.errors import UsageError
 from phraselens.sources.collection.index_files import new_index
 from phraselens.sources.collection.search import Collection
 from phraselens.store import Store
-from phraselens.workspace import Workspace, open_collection
+from phraselens.workspace import Workspace
 from phraselens_models.files import sha256_of, whole_file
 
 
 def join_store(other: Store, store: Store, move: bool = False) -> None:
     """Add all of `other` to `store`. Conflicts are found first, and files arrive before the rows that name them."""
-    collections = {name: folder for name, folder in other.collections().items() if _is_new(name, other, store)}
+    here, there = (Workspace(side, offline=True) for side in (store, other))
+    collections = {name: folder for name, folder in other.collections().items() if _is_new(name, here, there)}
     models = [path for path in _files(other.path / "models") if not path.parent.name.startswith(".")]
     for path in models:
         present = store.path / path.relative_to(other.path)
@@ -33,17 +34,18 @@ def join_store(other: Store, store: Store, move: bool = False) -> None:
             shutil.copytree(folder, target, dirs_exist_ok=True)
 
 
-def _is_new(name: str, other: Store, store: Store) -> bool:
-    if name not in store.collections():
+def _is_new(name: str, here: Workspace, there: Workspace) -> bool:
+    if name not in here.store.collections():
         return True
-    ours, theirs = (open_collection(name, Workspace(side)) for side in (store, other))
+    ours = here.collection(name)
+    theirs = there.collection(name)
     if ours.about == theirs.about and [at[:5] for at in ours.images] == [at[:5] for at in theirs.images]:
         return False
     if ours.about["digest"] == theirs.about["digest"] and _hashes(ours) == _hashes(theirs):
         return False
     if name == SAMPLE:  # its crops can differ by a byte between JPEG libraries, and it is no user's data
         return True
-    raise UsageError(f"{store.path} already has another collection called {name!r}. Use another --store.")
+    raise UsageError(f"{here.store.path} already has another collection called {name!r}. Use another --store.")
 
 
 def _hashes(collection: Collection) -> list[object]:

@@ -5,14 +5,13 @@ import hashlib
 import json
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from phraselens.contracts import Failure, ImageRef
-from phraselens.defaults import CLIP_MODEL, MULTILINGUAL_MODEL
+from phraselens.contracts import Failure, ImageRef, ImageSource
+from phraselens.defaults import MULTILINGUAL_MODEL
 from phraselens.errors import ModelError, PhraselensError, UsageError
 from phraselens.inference import read_checked
 from phraselens.sources.collection.search import CaptionedCollection, Collection
@@ -28,7 +27,7 @@ from phraselens.transfer.pack_format import (
     table_of,
 )
 from phraselens.watson_like import WatsonLike
-from phraselens.workspace import Workspace, open_embedder, open_labeler, open_source
+from phraselens.workspace import Workspace
 from phraselens_models.catalog.base import NeuralModel
 from phraselens_models.catalog.weights import folder_name
 from phraselens_models.files import whole_file
@@ -48,20 +47,20 @@ class ModelNames(NamedTuple):
 
 def write_pack(
     path: Path,
-    sources: Sequence[str],
+    sources: Sequence[ImageSource],
     searches: Mapping[str, Iterable[StoredSearch]],
     unfetched: int,
     wanted: ModelNames,
-    store: Store,
-    offline: bool,
+    workspace: Workspace,
 ) -> PackReport:
     if path.exists() and not _is_pack(path):
         raise UsageError(f"{path} exists and is not a pack. Choose another name.")
-    origins = Several([open_source(name, store, offline=offline) for name in sources])
+    origins = Several(sources)
+    store = workspace.store
     with whole_file(path) as output, zipfile.ZipFile(output, "w") as archive:
         writer = _Writer(archive)
         images, search_count, captions = Images(), 0, 0
-        abouts = [{"name": name} for name in sources]
+        abouts = [{"name": name} for name in origins.members]
         for number, (about, origin) in enumerate(zip(abouts, origins.members.values(), strict=True)):
             if isinstance(origin, Collection):
                 about |= {key: origin.about[key] for key in ("kind", "weights") if key in origin.about}
@@ -70,15 +69,7 @@ def write_pack(
             else:
                 own, count = _add_searches(writer, about["name"], searches[about["name"]], number)
                 images, search_count = images | own, search_count + count
-        zero_shot = wanted.clip[0] if wanted.clip else CLIP_MODEL
-        opened = [
-            *(open_labeler(name, store, clip_model=zero_shot, offline=offline) for name in wanted.labelers),
-            *(open_embedder(name, store, offline=offline) for name in wanted.clip),
-        ]
-        parts = (part for model in opened for part in (model.networks if isinstance(model, WatsonLike) else [model]))
-        networks = [part for part in parts if isinstance(part, NeuralModel)]
-        encoders = [encoder for name in wanted.text for encoder in _encoders(name, store, offline, bool(networks))]
-        names = [*dict.fromkeys(_add_model(writer, model) for kind in (networks, encoders) for model in kind)]
+        names = [*dict.fromkeys(_add_model(writer, model) for model in _models(wanted, workspace))]
         for sha256, image in images.items():
             if isinstance(picture := read_checked(origins.open, image), Failure):
                 raise PhraselensError(f"Cannot pack {image.source}: {picture.reason}.")
@@ -86,8 +77,9 @@ def write_pack(
         labels, embeddings, _ = (
             writer.add_rows(table, _outcomes(store, table, images)) for table in ("labels", "embeddings", "undecodable")
         )
+        listed = ", ".join(origins.members)
         report = PackReport(
-            ", ".join(sources), search_count, captions, len(images), labels, embeddings, names, writer.size, unfetched
+            listed, search_count, captions, len(images), labels, embeddings, names, writer.size, unfetched
         )
         manifest = {"format": PACK_VERSION, "contents": asdict(report), "sources": abouts, "files": writer.files}
         archive.writestr(MANIFEST, json.dumps(manifest))
@@ -160,14 +152,29 @@ def _add_searches(writer: _Writer, source: str, searches: Iterable[StoredSearch]
     return images, writer.add_rows(table_of("searches", number), noted())
 
 
-def _encoders(name: str, store: Store, offline: bool, packs_weights: bool) -> "list[TextEncoder]":
-    if named := Workspace(store).text_models(name).named:
-        return [Workspace(store, offline=offline).text_encoder(named)]
-    if packs_weights:
-        multilingual = Workspace(store, offline=True).text_encoder(MULTILINGUAL_MODEL)
-        with suppress(ModelError):  # it is not on this machine
-            return [multilingual] if store.has_hashed(multilingual.files[1]) else []
-    return []
+def _models(wanted: ModelNames, workspace: Workspace) -> "list[NeuralModel | TextEncoder]":
+    """Those that have weights. The text model `auto` is the multilingual one, if this store has needed it."""
+    models: list[NeuralModel | TextEncoder] = []
+    for labeler in map(workspace.named_labeler, wanted.labelers):
+        if isinstance(labeler, WatsonLike):
+            models += labeler.networks
+        elif isinstance(labeler, NeuralModel):
+            models.append(labeler)
+    models += map(workspace.named_embedder, wanted.clip)
+    for name in wanted.text:
+        if named := workspace.text_models(name).named:
+            models.append(workspace.text_encoder(named))
+        elif _has_needed_multilingual(workspace):
+            models.append(workspace.text_encoder(MULTILINGUAL_MODEL))
+    return models
+
+
+def _has_needed_multilingual(workspace: Workspace) -> bool:
+    encoder = replace(workspace, offline=True).text_encoder(MULTILINGUAL_MODEL)
+    try:
+        return workspace.store.has_hashed(encoder.files[1])
+    except ModelError:  # it is not on this machine
+        return False
 
 
 def _add_model(writer: _Writer, model: "NeuralModel | TextEncoder") -> str:

@@ -8,7 +8,7 @@ from phraselens.errors import PhraselensError
 from phraselens.records import StrPath
 from phraselens.store.folder import Store, is_sha256
 from phraselens.store.searches import SearchTable
-from phraselens.workspace import Workspace, open_collection
+from phraselens.workspace import Workspace
 from phraselens_models.files import sha256_of
 
 
@@ -23,9 +23,10 @@ def verify(store: Store | StrPath | None = None) -> Iterator[str]:
         for search in SearchTable(store, source):
             if not all(store.image_path(hit["sha256"]).exists() for hit in search.hits):
                 yield f'an image of the {source} search "{search.query}" is missing; fetch it with --refresh'
+    workspace = Workspace(store, offline=True)
     for name in store.collections():
         try:
-            collection = open_collection(name, Workspace(store))
+            collection = workspace.collection(name)
         except PhraselensError as error:
             yield str(error)
             continue

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import json
 import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -68,6 +70,12 @@ class NeuralModel(ABC):
 
     @abstractmethod
     def build(self) -> Network: ...
+
+    def offline_copy(self) -> Self:
+        """The same model, which downloads nothing."""
+        other = copy.copy(self)
+        other.shelf = replace(self.shelf, offline=True)
+        return other
 
     @cached_property
     def fingerprint(self) -> str:

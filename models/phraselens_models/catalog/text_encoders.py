@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import gzip
 import json
 from abc import ABC, abstractmethod
@@ -144,6 +145,12 @@ class ClipQueries(ClipText):
     """The whole text tower: a phrase's vector is of unit length, in the space of the image embeddings."""
 
     _depth = None
+
+    def offline_copy(self) -> ClipQueries:
+        """The same encoder, which downloads nothing."""
+        other = copy.copy(self)
+        other._model = self._model.offline_copy()
+        return other
 
     def _states(self, texts: list[tuple[int, ...]]) -> Tensor:
         prompt = tuple(chain(*map(_clip_tokens, _QUERY_PROMPT)))

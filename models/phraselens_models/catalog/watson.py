@@ -44,6 +44,11 @@ class WatsonRecordings:
         self._by_content = _agreed((_hash(r.side_image.read_bytes()), r.label) for r in self.replies if r.side_image)
         self._by_origin = _agreed((reply.image, reply.label) for reply in self.replies if "://" in reply.image)
 
+    def digest(self) -> str:
+        """Of the replies and the images beside them, wherever their folder lies."""
+        replies = [(reply.image, reply.label, reply.side_image and reply.side_image.name) for reply in self.replies]
+        return hashlib.sha256(ascii([replies, list(self._by_content)]).encode()).hexdigest()
+
     def among(self, origins: Iterable[str]) -> Self:
         """A copy in which each reply that is no side file goes to the image with the longest common path suffix."""
         loose = [reply for reply in self.replies if not reply.side_image and reply.image]

@@ -3,8 +3,9 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from phraselens_models.errors import ModelError
 from phraselens_models.files import sha256_of, whole_file
 
 log = logging.getLogger("phraselens.models")
+_hub_settings = threading.RLock()
 
 
 class NoSuchFile(ModelError):
@@ -88,13 +90,28 @@ class Shelf:
             )
 
 
+@contextmanager
+def hub_switch(name: str) -> Iterator[None]:
+    """Turn on one of the hub client's settings for a while. It reads the environment only when it is imported."""
+    from huggingface_hub import constants
+
+    with _hub_settings:
+        before = getattr(constants, name)
+        setattr(constants, name, True)
+        try:
+            yield
+        finally:
+            setattr(constants, name, before)
+
+
 def _download(repository: str, filenames: Sequence[str]) -> Path:
     from huggingface_hub import errors, hf_hub_download
 
     log.info("Downloading %s of %s.", filenames[0], repository)
     for filename in filenames:
         try:
-            return Path(hf_hub_download(repository, filename))
+            with hub_switch("HF_HUB_DISABLE_TELEMETRY"):
+                return Path(hf_hub_download(repository, filename))
         except errors.RemoteEntryNotFoundError:
             continue
         except Exception as error:  # the hub client passes on its HTTP library's errors as they are

@@ -45,7 +45,7 @@ function spanView(card, own, className, by, verdicts) {
 function partsView(spans) {
   const names = Object.keys(spans[0].parts);
   const rows = names.map((name) => row("td", partNames[name] ?? name, ...spans.map((own) => short(own.parts[name]))));
-  const heading = "words" in spans[0].parts ? "What each stage gave, in log-odds" : "Parts of the score";
+  const heading = spans[0].inLogOdds ? "What each stage gave, in log-odds" : "Parts of the score";
   return names.length && element("table", { className: "parts" }, row("th", heading, ...spans.map((own) => own.text)), rows);
 }
 

@@ -1,5 +1,6 @@
 """Searching an indexed collection."""
 
+import hashlib
 import logging
 import os
 from abc import abstractmethod
@@ -46,9 +47,8 @@ class Collection(BuiltInSource):
             self.about, self._record = read_about(folder), read_record(folder)
             self.prefix = f"{self.about['folder']}/" if self.about["folder"] else ""
             self.images = ImageList(folder / "images.sqlite", self.prefix)
-            self.traits = self._open(
-                folder, SourceTraits(name, origins=lambda: map(str, self.images), version=self.about["digest"])
-            )
+            traits = SourceTraits(name, origins=lambda: map(str, self.images), version=self._version)
+            self.traits = self._open(folder, traits)
 
     @abstractmethod
     def _open(self, folder: Path, traits: SourceTraits) -> SourceTraits:
@@ -61,6 +61,17 @@ class Collection(BuiltInSource):
         if stale := self.staleness():
             return lambda phrases, _: [stale] * len(phrases)
         return _Run(self).search
+
+    def _version(self) -> str:
+        """What was indexed. Hashing every image would take each shard too long, so a file goes by its size.
+
+        Of a collection that came in a pack, the index has the hashes themselves.
+        """
+        digest = hashlib.sha256(self.about["digest"].encode())
+        for _, version in self.images.files():
+            size_or_hash = version.partition(":")[0]
+            digest.update(f"{size_or_hash} ".encode())
+        return digest.hexdigest()
 
     def staleness(self) -> Failure | None:
         """A reader keeps the index that it opened, so it is not stale once a newer one has replaced that."""

@@ -29,6 +29,9 @@ class ContentCollection(Collection):
         self.vectors = Vectors(folder, self.encoder.device)
         return replace(traits, unpruned=MAX_WORDS)
 
+    def offline_copy(self) -> "ContentCollection":
+        return ContentCollection(self.name, self._folder, self.store, self.encoder.offline_copy())
+
     def rank(self, phrases: Sequence[str], depth: int) -> list[Ranking]:
         rankings = [NO_RANKING] * len(phrases)
         places = np.flatnonzero([0 < len(phrase.split()) <= MAX_WORDS for phrase in phrases])

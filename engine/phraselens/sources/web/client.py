@@ -27,14 +27,14 @@ _KNOWN_GOOD = "red panda"
 
 
 class Client:
-    def __init__(self, name: str, engine: Engine, store: Store, since: float) -> None:
+    def __init__(self, name: str, engine: Engine, store: Store, since: float, rate: float) -> None:
         options = engine.options
         self.name, self.engine, self.store, self.brake = name, engine, store, Brake()
         self._started_at = time.time()
         self.connections = options.connections or engine.connections
         downloads = 2 * options.connections if options.connections else engine.downloads
         self.session = PoliteSession(options.endpoint, options.contact, self.connections + downloads)
-        self.pacer = Pacer(engine.rate if options.rate is None else options.rate, self.brake)
+        self.pacer = Pacer(rate, self.brake)
         self.fetcher = ImageFetcher(downloads, self.session, store, self.brake, since, options.timeout)
         self.downloads = ThreadPoolExecutor(downloads, thread_name_prefix="download")
         self.known_good = _KNOWN_GOOD

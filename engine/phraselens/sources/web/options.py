@@ -8,7 +8,10 @@ from phraselens.errors import UsageError
 
 @dataclass(frozen=True)
 class WebOptions:
-    """`rate` is search requests a second, with 0 for no limit. It and `connections` default to the service's own."""
+    """`rate` is search requests a second, with 0 for no limit. It and `connections` default to the service's own.
+
+    `contact` defaults to `$PHRASELENS_CONTACT`. `max_queries` is a budget for each call.
+    """
 
     endpoint: str | None = None
     engines: str | None = None

@@ -1,9 +1,11 @@
 """A web search service as a Source, with the store in front of it."""
 
 import logging
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -25,13 +27,15 @@ class WebSource(BuiltInSource):
     is_remote = True
 
     def __init__(self, name: str, store: Store, options: WebOptions, offline: bool = False) -> None:
+        if options.contact is None:
+            options = replace(options, contact=os.environ.get("PHRASELENS_CONTACT") or None)
         self.name, self.store, self.options = name, store, options
         self.offline = offline or offline_by_environment()
         if self.offline and options.refresh:
             raise UsageError("--refresh searches again, which an offline run cannot do.")
-        self.traits = SourceTraits(name, self.is_remote, version=f"{options.endpoint} {options.engines}")
+        self.traits = SourceTraits(name, self.is_remote, version=lambda: f"{options.endpoint} {options.engines}")
         self.table = SearchTable(store, name)
-        self.queries_sent = 0
+        self.queries_sent = 0  # in the latest run
         self._since = time.time() if options.refresh else 0.0
         self._client: Client | None = None
 
@@ -45,7 +49,16 @@ class WebSource(BuiltInSource):
         """Why this run sends no more queries, once that is so."""
         return self._client.brake.reason if self._client else None
 
+    @property
+    def rate(self) -> float:
+        """Search requests a second, or 0 for no limit."""
+        return self.engine.rate if self.options.rate is None else self.options.rate
+
+    def offline_copy(self) -> "WebSource":
+        return self if self.offline else WebSource(self.name, self.store, self.options, offline=True)
+
     def start(self) -> Search:
+        self.queries_sent = 0
         if self.stopped:  # a new run may try a service that the last one gave up on
             self._client = None
         elif self._client:
@@ -108,7 +121,7 @@ class WebSource(BuiltInSource):
     def _connect(self, known_good: str | None) -> Client:
         if self.name == "commons" and not self.options.contact and self.options.rate is None:
             log.info("Without --contact, Commons allows 10 requests a minute; with it, 200.")
-        client = Client(self.name, self.engine, self.store, self._since)
+        client = Client(self.name, self.engine, self.store, self._since, self.rate)
         client.known_good = known_good or client.known_good
         return client
 

@@ -38,22 +38,27 @@ def marks_of(words: Words) -> Iterator[int]:
     """For each word, a set of `MARKS` bits."""
     text, _, starts, ends = words
     gaps = [text[end:start] for end, start in zip([0, *ends], [*starts, len(text)], strict=True)]
-    gaps[0], gaps[-1] = f" {gaps[0]}", f"{gaps[-1]} "
-    around = [*map(_gap_bits, gaps)]
-    for start, end, before, after in zip(starts, ends, around, around[1:], strict=False):
-        yield _shape_bits(text[start:end]) | (before | after << len(_GAPS)) << _SHAPES
+    gaps[0] = f" {gaps[0]}"
+    gaps[-1] = f"{gaps[-1]} "
+    gap_bits = [*map(_gap_bits, gaps)]
+    for start, end, before, after in zip(starts, ends, gap_bits, gap_bits[1:], strict=False):
+        punctuation = before | after << len(_GAPS)
+        yield _shape_bits(text[start:end]) | punctuation << _SHAPES
 
 
 @lru_cache(maxsize=1 << 16)
 def _shape_bits(word: str) -> int:
     has_inner_capital = word[1:] != word[1:].lower()
-    cases = (
+    shapes = (
         word[0].isupper(),
         word.islower(),
         word.isupper() and len(word) > 1,
         has_inner_capital and not word.isupper(),
+        any(map(str.isdigit, word)),
+        word.isdigit(),
+        len(word) == 1,
+        len(word) > 6,
     )
-    shapes = (*cases, any(map(str.isdigit, word)), word.isdigit(), len(word) == 1, len(word) > 6)
     return sum(shape << place for place, shape in enumerate(shapes))
 
 

@@ -22,8 +22,10 @@ def even_folds(gold: Sequence[Gold]) -> list[int]:
     keys: list[object] = [min(expressions_of(item), default=item.sentence.text) for item in gold]
     if len(set(keys)) < FOLDS:
         keys = list(range(len(gold)))
-    sizes, folds = [0] * FOLDS, {}
+    sizes = [0] * FOLDS
+    folds = {}
     for key, count in Counter(keys).most_common():
-        folds[key] = sizes.index(min(sizes))
-        sizes[folds[key]] += count
+        smallest = sizes.index(min(sizes))
+        folds[key] = smallest
+        sizes[smallest] += count
     return [folds[key] for key in keys]

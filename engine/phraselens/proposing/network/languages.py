@@ -13,8 +13,10 @@ _ENGLISH_ONLY = frozenset(("the", "and", "with", "that", "this", "from", "you", 
 
 
 def is_english(words: Words) -> bool:
-    if not words.text.isascii() and 3 * sum(1 for word in words.words if _OTHER_SCRIPT.match(word)) >= len(words.words):
-        return False
+    if not words.text.isascii():
+        in_other_scripts = sum(1 for word in words.words if _OTHER_SCRIPT.match(word))
+        if 3 * in_other_scripts >= len(words.words):
+            return False
     if not _ENGLISH_ONLY.isdisjoint(words.words):
         return True
     text = _LINK_OR_TAG.sub(" ", _UNREADABLE.sub(" ", words.text))
@@ -22,5 +24,6 @@ def is_english(words: Words) -> bool:
     has_accents = not all(map(str.isascii, plain))
     if len(plain) < (2 if has_accents else 4):
         return True
-    _, _, ((_, language, _, _), *_) = pycld2.detect(text, isPlainText=True, bestEffort=has_accents)
+    _, _, guesses = pycld2.detect(text, isPlainText=True, bestEffort=has_accents)
+    _, language, _, _ = guesses[0]
     return language in ("en", "un")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
@@ -16,10 +16,11 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from phraselens.errors import UsageError, cause_of
+from phraselens.proposing.network.phrases import PhraseStage
+from phraselens.proposing.network.stages import TextStages
+from phraselens.proposing.network.words import WordStage
 from phraselens.records import StrPath
-from phraselens.scoring.fused.phrases import PhraseStage
-from phraselens.scoring.fused.pictures import PLAIN_HIT, PictureStage
-from phraselens.scoring.fused.words import WordStage
+from phraselens.scoring.pictures import KEPT_LIFT, PictureStage
 from phraselens_models.files import whole_file
 
 FORMAT = 1
@@ -28,32 +29,29 @@ Stage = TypeVar("Stage", bound=nn.Module)
 
 
 @dataclass(frozen=True)
-class TextStages:
-    """Fitted for the encoder whose weights have this `fingerprint`. `phrases` is None where it embeds none."""
-
-    encoder: str
-    fingerprint: str
-    words: WordStage
-    phrases: PhraseStage | None
-
-
-@dataclass(frozen=True)
 class Weights:
-    """`pictures` has a stage for each kind of source that it was fitted with."""
+    """`text` has the stages for each encoder. `pictures` has a stage for each kind of source that was fitted."""
 
     text: list[TextStages]
     pictures: Mapping[str, PictureStage] = field(default_factory=dict)
     name: str = "these weights"
 
     def save(self, path: StrPath) -> None:
-        stages: dict[str, nn.Module] = dict(self.pictures)
-        for number, own in enumerate(self.text):
-            stages |= {f"words{number}": own.words} | ({f"phrases{number}": own.phrases} if own.phrases else {})
-        tensors = {name: tensor.float() for name, tensor in nn.ModuleDict(stages).state_dict().items()}
-        encoders = [[own.encoder, own.fingerprint] for own in self.text]
-        about = {"format": FORMAT, "encoders": encoders, "checksum": _checksum(tensors)}
         with whole_file(Path(path)) as file:
-            file.write(safetensors.torch.save(tensors, {"phraselens": json.dumps(about)}))
+            file.write(safetensors.torch.save(self._tensors(), {"phraselens": json.dumps(self.about())}))
+
+    def about(self) -> dict[str, Any]:
+        """The file's metadata, which tells these weights from any others."""
+        encoders = [[stages.encoder, stages.fingerprint] for stages in self.text]
+        return {"format": FORMAT, "encoders": encoders, "checksum": _checksum(self._tensors())}
+
+    def _tensors(self) -> dict[str, Tensor]:
+        modules = nn.ModuleDict(dict(self.pictures))
+        for number, stages in enumerate(self.text):
+            modules[f"words{number}"] = stages.words
+            if stages.phrases:
+                modules[f"phrases{number}"] = stages.phrases
+        return {name: tensor.float() for name, tensor in modules.state_dict().items()}
 
 
 def for_scoring(stage: Stage) -> Stage:
@@ -93,24 +91,26 @@ def load_weights(path: StrPath) -> Weights:
 
 
 def _assemble(tensors: dict[str, Tensor], encoders: list[list[str]], name: str) -> Weights:
-    def stage(kind: type[Stage], prefix: str) -> Stage:
-        own = {key.partition(".")[2]: tensor for key, tensor in tensors.items() if key.startswith(f"{prefix}.")}
-        with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
-            built = kind(len(own["standardise.centre"]))
-        built.load_state_dict(own)
-        return for_scoring(built)
+    by_stage: dict[str, dict[str, Tensor]] = {}
+    for key, tensor in tensors.items():
+        stage, _, parameter = key.partition(".")
+        by_stage.setdefault(stage, {})[parameter] = tensor
 
-    present = {key.partition(".")[0] for key in tensors}
-    text = [
-        TextStages(
-            encoder,
-            fingerprint,
-            stage(WordStage, f"words{number}"),
-            stage(PhraseStage, f"phrases{number}") if f"phrases{number}" in present else None,
-        )
-        for number, (encoder, fingerprint) in enumerate(encoders)
-    ]
-    return Weights(text, {kind: stage(PictureStage, kind) for kind in present & PLAIN_HIT.keys()}, name)
+    text = []
+    for number, (encoder, fingerprint) in enumerate(encoders):
+        words = _built(WordStage, by_stage[f"words{number}"])
+        phrase_tensors = by_stage.get(f"phrases{number}")
+        phrases = _built(PhraseStage, phrase_tensors) if phrase_tensors else None
+        text.append(TextStages(encoder, fingerprint, words, phrases))
+    pictures = {kind: _built(PictureStage, by_stage[kind]) for kind in KEPT_LIFT if kind in by_stage}
+    return Weights(text, pictures, name)
+
+
+def _built(kind: type[Stage], tensors: dict[str, Tensor]) -> Stage:
+    with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
+        stage = kind(len(tensors["standardise.centre"]))
+    stage.load_state_dict(tensors)
+    return for_scoring(stage)
 
 
 def _checksum(tensors: Mapping[str, Tensor]) -> str:

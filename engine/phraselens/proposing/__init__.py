@@ -1,0 +1,1 @@
+"""Proposers: a chunk of sentences in, the spans that could be things out."""

@@ -1,0 +1,1 @@
+"""The fitted network, which proposes the spans that look like concepts from their text."""

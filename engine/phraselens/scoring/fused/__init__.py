@@ -1,1 +1,0 @@
-"""The default scorer, in three stages, each dearer and on fewer spans: words, phrases and pictures."""

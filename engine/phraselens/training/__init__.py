@@ -1,0 +1,1 @@
+"""Fitting a scorer. Nothing that extracts imports this package."""
