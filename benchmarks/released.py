@@ -13,20 +13,22 @@ from harness import ROOT, race, table
 COMMIT = "b139bc3"
 
 
-def checked_out(scratch):
-    (folder := scratch / COMMIT).mkdir()
-    archive = subprocess.run(["git", "-C", ROOT, "archive", COMMIT], check=True, capture_output=True).stdout
+def checked_out(scratch, commit):
+    (folder := scratch / commit).mkdir()
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], check=True, capture_output=True).stdout
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
     return folder
 
 
+def environment_of(checkout):
+    return os.environ | {"PYTHONPATH": os.pathsep.join(f"{checkout}/{part}" for part in ("engine", "models"))}
+
+
 def timed_in(checkout, *arguments):
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(f"{checkout}/{part}" for part in ("engine", "models"))}
+    command = [sys.executable, "-m", "phraselens", *map(str, arguments)]
     started = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "phraselens", *map(str, arguments)], check=True, capture_output=True, env=environment
-    )
+    subprocess.run(command, check=True, capture_output=True, env=environment_of(checkout))
     return {"seconds": time.perf_counter() - started}
 
 
@@ -40,7 +42,7 @@ def one_sentence(checkout, store, is_stored, *options):
 
 def start(data, scratch):
     paper, contenders = ("--source", "sample", "--scorer", "paper"), {}
-    for version, checkout in (("0.1.0", checked_out(scratch)), ("now", ROOT)):
+    for version, checkout in (("0.1.0", checked_out(scratch, COMMIT)), ("now", ROOT)):
         bare, full = Path(scratch, f"bare-{version}"), Path(scratch, f"full-{version}")
         timed_in(checkout, "extract", "purple rain", *paper, "--store", bare)
         timed_in(checkout, "label", "--source", "sample", "--store", full)

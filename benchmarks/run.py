@@ -17,6 +17,7 @@ SUITES = {
     "extract": "extraction.stored",
     "scale": "scaling.main",
     "start": "released.start",
+    "release": "last_release.main",
     "growth": "growth.main",
     "tagging": "growth.tagging",
     "web": "web_search.main",

@@ -121,6 +121,8 @@ class _Handler(BaseHTTPRequestHandler):
         render = by_path.get(url.path) or (_google if "as_epq" in parameters else _searxng)
         return self.send(200, render(list(service.hits(key)), parameters).encode())
 
+    do_HEAD = do_GET
+
     def send(self, status, body=b"", headers=None):
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():

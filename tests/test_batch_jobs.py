@@ -8,8 +8,9 @@ import time
 import pytest
 
 import phraselens
-from helpers import SMALL_MODEL, command, lines, run
+from helpers import SMALL_MODEL, ColourLabeler, command, lines, run
 from phraselens import Store, UsageError
+from phraselens_models.streams import without_cycle_collection
 from services import picture
 
 SMALL = ["--model", SMALL_MODEL, "--device", "cpu"]
@@ -130,3 +131,9 @@ def test_a_base_store_may_be_read_only(street, store, tmp_path):
     before = sorted(store.path.rglob("*"))
     assert phraselens.open_source("street", Store(tmp_path / "own", base=store.path)).search(["a lake"], 5)[0].images
     assert sorted(store.path.rglob("*")) == before
+
+
+def test_a_job_that_is_dropped_stores_its_finished_work_at_once(street, store):
+    with without_cycle_collection():
+        next(phraselens.label(street, model=ColourLabeler(), store=store))
+        assert stored(store) >= 1

@@ -118,3 +118,30 @@ def test_folds_are_even_and_keep_an_expression_together():
     folds = even_folds(gold)
     assert folds[::2] == folds[1::2] and sorted(folds) == sorted([*range(5)] * 4)
     assert sorted(even_folds([Gold(Sentence(f"a {n}"), [(0, 1)]) for n in range(5)])) == [*range(5)]
+
+
+def test_all_the_gold_that_is_left_out_is_reported(tmp_path, caplog):
+    usable = [item for item in manner_marks() if not item.sentence.text.startswith("She")][:6]
+    repeated = usable[0].sentence.text
+    unusable = {
+        "repeated later": Gold(Sentence(repeated, "first try"), [(0, len(repeated.split()[0]))]),
+        "too short": Gold(Sentence("Toyota", "one word"), [(0, 6)]),
+        "longer than the limit": Gold(Sentence("a b " * 30_000, "huge"), [(0, 3)]),
+        "fewer than 2 words": Gold(Sentence("We saw Paris.", "name"), [(7, 12)]),
+        "more than 6 words": Gold(Sentence("a b c d e f g", "long"), [(0, 13)]),
+        "across the end": Gold(Sentence("It was hot. Dog days came.", "across"), [], [(7, 15)]),
+        "both right and wrong": Gold(Sentence("I ate a Big Mac.", "torn"), [(8, 15)], [(8, 15)]),
+        "no word": Gold(Sentence("We met -- and left.", "dashes"), [(7, 9)]),
+    }
+    *_, after = phraselens.fit([*unusable.values(), *usable, usable[1]], tmp_path / "a")
+    assert len(after.gold) == 11 and len(caplog.messages) == len(unusable)
+    for cause, item in unusable.items():
+        [message] = [message for message in caplog.messages if cause in message]
+        assert ": 1. The first" in message and f"id {item.sentence.id}" in message
+
+
+def test_nothing_is_fitted_on_failed_searches_and_the_folds_share_one_budget(service, store, tmp_path):
+    web = phraselens.WebOptions(service.url, rate=0, max_queries=3)
+    with pytest.raises(phraselens.PhraselensError, match="Nothing was fitted"):
+        phraselens.fit(manner_marks()[:10], tmp_path / "a", Extractor("commons", web=web, store=store))
+    assert len(service.searches) == 3 and not (tmp_path / "a").exists()

@@ -52,7 +52,7 @@ from .records import Results as Results
 from .records import Sentence as Sentence
 from .records import Term as Term
 from .scoring.coherence import ClipScorer as ClipScorer
-from .scoring.fused.scorer import FusedScorer as FusedScorer
+from .scoring.fused import FusedScorer as FusedScorer
 from .scoring.paper import PaperScorer as PaperScorer
 from .sources.web.options import WebOptions as WebOptions
 from .store import Store as Store

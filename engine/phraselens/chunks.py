@@ -108,7 +108,8 @@ class Chunk:
             for place in sentence_starts(words):
                 stops.append(first_word + place)
             stops.append(first_word + len(words.words))
-        next_stop = np.repeat(stops, np.diff([0, *stops]))
+        words_between_stops = np.diff([0, *stops])
+        next_stop = np.repeat(stops, words_between_stops)
         return next_stop - np.arange(len(self.all_words))
 
     def _align_to_tokens(self, number: int, tokens: Sequence[tuple[int, int]]) -> None:
@@ -116,6 +117,7 @@ class Chunk:
         first_word = self.first_words[number]
         words = slice(first_word, first_word + len(self.words[number].words))
         token_starts, token_ends = np.array(tokens).T
+        # The tokens that hold each word's first and last character.
         first_token = token_starts[1:].searchsorted(self._starts[words], "right")
         last_token = token_starts[1:].searchsorted(self._ends[words], "left")
 

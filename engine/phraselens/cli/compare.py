@@ -40,6 +40,8 @@ def compare(
     if disagreements + differences + confusions > 1 or (confusions and source):
         raise UsageError("Give one of --disagreements, --differences and --confusions; the last is for images only.")
     form, names = out.choose("table", "json", "jsonl", "csv", "md", "tex", "html"), models or []
+    if form == "html":
+        unused.refuse(["--disagreements", "--differences", "--confusions"], "for a page, which shows them all")
     comparison: LabelComparison | RunComparison
     with out.open([*(given.files or ()), *o.model_inputs(*names)]) as destination:
         with Watch("images" if paths else "sentences") as watch:

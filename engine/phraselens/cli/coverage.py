@@ -5,6 +5,7 @@ from typer import Option
 
 import phraselens
 from phraselens.cli import options as o
+from phraselens.cli import unused
 from phraselens.cli.reporting import Watch, incomplete
 from phraselens.defaults import SCORER
 from phraselens.output.terminal import say
@@ -38,6 +39,7 @@ def coverage(
         web=web.options(source),
         offline=offline,
     )
+    unused.check_scorer_options([extractor.scorer])
     with Watch("sentences", given.estimated_count()) as watch:
         found = phraselens.coverage(sentences, source, extractor, lacking=lacking, progress=watch.advance)
     summary = {name: value for name, value in asdict(found).items() if name != "problems"}

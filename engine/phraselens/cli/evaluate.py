@@ -58,6 +58,7 @@ def evaluate(
         unused.refuse(_SAMPLING, "without --paper-sample")
 
     if list_gold:
+        unused.refuse_all_but(["--list-gold", "--paper-sample", *_SAMPLING], "with --list-gold, which scores nothing")
         out.write((item.to_dict() for item in gold), out.choose("jsonl"), [file])
         return
     if are_marks_counted:
@@ -68,6 +69,8 @@ def evaluate(
         return
 
     form = out.choose(*_TABLE_FORMATS, "html")
+    if form == "html":
+        unused.refuse(["--errors", "--differences"], "for a page, which shows both")
     named = method.scoring.scorers(scorers, model)
     with out.open([file, *o.model_inputs(model)]) as destination:
         extractor = method.extractor(source, named, [model], encoding)

@@ -36,7 +36,7 @@ def fetch(
     form = out.choose("jsonl", "table", "json")
     sentences = given.sentences(texts)
     chosen = list(o.Scoring(images).scorers(scorers).values())
-    unused.check_text_model(chosen)
+    unused.check_scorer_options(chosen)
     options: dict[str, Any] = {"scorers": chosen, "rules": spans.rules(), "shard": shard, "text_model": text_model}
     options |= {"store": storage.opened, "web": web.options(source), "offline": offline}
     with out.open(given.files or ()) as destination:

@@ -52,9 +52,11 @@ Differences = Annotated[bool, Option("--differences", help="Give the paired diff
 
 
 def parse_top(top: str | None) -> int | str:
-    if top in (None, "all"):
-        return top or "auto"
-    if not (top and top.isascii() and top.isdigit()):
+    if top is None:
+        return "auto"
+    if top == "all":
+        return top
+    if not (top.isascii() and top.isdigit()):
         raise UsageError("--top takes a number from 1, or `all`.")
     return int(top)
 
@@ -281,6 +283,6 @@ class Method:
         )
         if not extractor.source.traits.has_pictures:
             unused.refuse(unused.PICTURES, "without a --source that has pictures")
-        unused.check_text_model(scorers.values())
+        unused.check_scorer_options(scorers.values())
         unused.check_clip_model(models, embeds=any(scorer.needs.embeddings for scorer in scorers.values()))
         return extractor

@@ -8,6 +8,7 @@ import phraselens
 from phraselens.cli import options as o
 from phraselens.cli import unused
 from phraselens.cli.reporting import incomplete
+from phraselens.defaults import WEB_SOURCES
 
 
 def pack(
@@ -32,13 +33,16 @@ def pack(
     A web source needs -i, with the options of fetch, or --all.
     Unless models are named, it holds the default ones that a run on this store may need.
     """
-    if not given.files:
+    has_web_source = any(name in WEB_SOURCES for name in source or ())
+    if not given.files and (everything or not has_web_source):  # otherwise the job asks for -i
         unused.refuse(["--scorer", "--images", *unused.SPANS, *unused.INPUT], "without -i")
+    chosen = list(o.Scoring(images).scorers(scorers).values())
+    unused.check_scorer_options(chosen)
     report = phraselens.pack(
         file,
         source,
         sentences=given.sentences() if given.files else None,
-        scorers=list(o.Scoring(images).scorers(scorers).values()),
+        scorers=chosen,
         rules=spans.rules(),
         everything=everything,
         models=models,

@@ -32,11 +32,14 @@ def check_web_options(sources: Sequence[str] | None) -> None:
         refuse(["--engines"], "without --source searxng")
 
 
-def check_text_model(scorers: Iterable["phraselens.Scorer"]) -> None:
+def check_scorer_options(scorers: Iterable["phraselens.Scorer"]) -> None:
     from phraselens.scoring.registry import entry_of
 
-    if not any(entry_of(scorer).reads_text for scorer in scorers):
+    read_text = [entry_of(scorer).reads_text for scorer in scorers]
+    if not any(read_text):
         refuse(["--text-model"], "for a scorer that reads no text")
+    if all(read_text):
+        refuse(["--exhaustive"], "for a scorer that searches every span on its shortlist")
 
 
 def check_clip_model(models: Iterable[str], embeds: bool) -> None:

@@ -40,8 +40,8 @@ class _EmbeddingJob(Job[Embedded]):
     images: Images
 
     def _start(self, form: str | None) -> Iterator[Embedded]:
-        for image in self.images.through(*self.inferences):
-            yield Embedded(str(image.location), image.sha256, *image.outcomes)
+        seen = self.images.through(*self.inferences)
+        return (Embedded(str(image.location), image.sha256, *image.outcomes) for image in seen)
 
     def _format(self, path: Path | None, named: str | None) -> str:
         return named or (path.suffix.lower()[1:] if path else "")

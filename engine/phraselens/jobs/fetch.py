@@ -108,7 +108,7 @@ def plan_fetch(
     most = [query for dry_run in if_all_hit for query in dry_run.unsent]
     if not all(member.rate for member in run.webs):
         return FetchPlan(fewest, most, None, None)
-    # The fewest queries can take the longest, where each empty answer must be confirmed.
+    # On some services a query without hits is repeated, so fewer queries can take longer.
     seconds = [sum(dry_run.seconds() for dry_run in dry_runs) for dry_runs in (if_no_hits, if_all_hit)]
     return FetchPlan(fewest, most, min(seconds), max(seconds))
 

@@ -53,7 +53,10 @@ class Job(Iterator[Item]):
 
     @abstractmethod
     def _start(self, form: str | None) -> Iterator[Item]:
-        """`form` is the format that the items are for, if they are to be saved."""
+        """`form` is the format that the items are for, if they are to be saved.
+
+        The iterator must not refer to the job, so that a job that is dropped stores its finished work at once.
+        """
 
     @abstractmethod
     def _format(self, path: Path | None, named: str | None) -> str: ...

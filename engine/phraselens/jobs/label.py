@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from phraselens.contracts import Embedder, Failure, Label, Labeler, Model, Runtime
@@ -72,7 +73,7 @@ class _LabellingJob(LinesJob[Labelled]):
     top: int
 
     def _start(self, form: str | None) -> Iterator[Labelled]:
-        return (_labelled(image, self.top) for image in self.images.through(*self.inferences))
+        return map(partial(_labelled, top=self.top), self.images.through(*self.inferences))
 
     def _write(self, items: Iterator[Labelled], form: str, destination: Destination) -> None:
         write_labelled(items, form, destination, self.top)

@@ -1,1 +1,1 @@
-"""spans -> retrieve -> observe -> evidence -> choose. Each step returns a value and edits none."""
+"""The method, a chunk of sentences at a time. `steps.py` runs its steps in order."""

@@ -48,10 +48,14 @@ class Choice:
         elif runners_up and explain:
             raise UsageError("--explain shows every span in place of the runners-up. Leave out --runners-up.")
 
-        if min_score is not None:
-            return cls(top, min_score, min_score, defaults.min_score, explain, runners_up)
-        min_score_of_first = defaults.min_score if top else defaults.min_score_of_several
-        return cls(top, min_score_of_first, defaults.min_score_of_several, min_score_of_first, explain, runners_up)
+        if min_score is None:
+            min_score_of_others = defaults.min_score_of_several
+            min_score_of_first = defaults.min_score if top else min_score_of_others
+            something_to_find = min_score_of_first
+        else:
+            min_score_of_first = min_score_of_others = min_score
+            something_to_find = defaults.min_score
+        return cls(top, min_score_of_first, min_score_of_others, something_to_find, explain, runners_up)
 
 
 class Chosen(NamedTuple):
@@ -93,18 +97,18 @@ def _rankings(spans: Spans, totals: Sequence[float], precedence: np.ndarray | No
 def _best_without_overlap(
     ranking: list[int], totals: Sequence[float], starts: list[int], ends: list[int], choice: Choice
 ) -> list[int]:
-    """Overlap goes by characters, since one character can normalise to two words, as ½ does."""
+    """Overlap goes by characters, since one character can normalise to two words, as ℅ does."""
     winners: list[int] = []
-    taken = 0  # a bit for each character
+    taken = 0  # a mask, with a bit for each character of the sentence
     min_score = choice.min_score_of_first
     for span in ranking:
         if totals[span] < min_score:
             break
-        characters = (1 << ends[span]) - (1 << starts[span])
-        if not taken & characters:
+        mask = (1 << ends[span]) - (1 << starts[span])
+        if not taken & mask:
             winners.append(span)
             if len(winners) == choice.top:
                 break
-            taken |= characters
+            taken |= mask
             min_score = choice.min_score_of_others
     return winners

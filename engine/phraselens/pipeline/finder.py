@@ -68,7 +68,7 @@ class Finder(ABC):
 
     @abstractmethod
     def identity(self) -> object:
-        """All that shapes its results, with each file by its content. The shards of a job must share it."""
+        """Everything that affects the results, which the shards of a job must share. Files count by their content."""
 
     @abstractmethod
     def files(self) -> Sequence[StrPath]:

@@ -82,7 +82,8 @@ def _search_shortest_first(chunk: Chunk, proposed: SpansByLength, ask: Ask, sour
         kept_phrases += filter(answers.__contains__, phrases)
 
         if not proposed.exhaustive and length >= source.unpruned:
-            firsts = np.delete(firsts, firsts.searchsorted(spans.first[~is_found]))
+            without_hits = spans.first[~is_found]
+            firsts = np.setdiff1d(firsts, without_hits, assume_unique=True)
         firsts = _one_word_longer(chunk, firsts, length)
 
     is_refused = runs_tried > MAX_SPANS

@@ -26,7 +26,7 @@ class SpanRules:
     exhaustive: bool = False
 
     def __post_init__(self) -> None:
-        self.lengths(Defaults(min_words=1), is_remote=False)
+        self.lengths(Defaults(min_words=1), is_remote=False)  # raises if the numbers conflict
 
     def lengths(self, defaults: Defaults, is_remote: bool) -> SpanLengths:
         shortest = defaults.min_words if self.min_words is None else self.min_words

@@ -1,6 +1,6 @@
 """The proposer that finds the terms of a list, with no model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import compress, count, pairwise
 from typing import NamedTuple
 
@@ -70,10 +70,15 @@ class TermList:
         """Each run of these keys that the list has: where it begins, its length, and its terms by punctuation."""
         runs = []
         if self._single_words:
-            for at in compress(count(), map(self._single_words.__contains__, keys)):
+            for at in _places_among(keys, self._single_words):
                 runs.append((at, 1, self._terms[keys[at : at + 1]]))
-        for at in compress(count(), map(self._lengths.__contains__, pairwise(keys))):
+        for at in _places_among(pairwise(keys), self._lengths):
             for length in self._lengths[keys[at : at + 2]]:
                 if at + length <= len(keys) and (by_marks := self._terms.get(keys[at : at + length])):
                     runs.append((at, length, by_marks))
         return runs
+
+
+def _places_among(items: Iterable[object], wanted: Container[object]) -> Iterator[int]:
+    """The places of the items that are wanted. It runs for every word, so it has no loop in Python."""
+    return compress(count(), map(wanted.__contains__, items))

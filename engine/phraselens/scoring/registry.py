@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,16 @@ def _network(scorer: FusedScorer, settings: ProposerSettings) -> Proposer:
     return NetworkProposer(scorer.fitted.text, scorer.fitted.name, settings)
 
 
-def _settings(scorer: Scorer) -> object:
-    return repr(scorer) if is_dataclass(scorer) else None
+def _settings(scorer: Any) -> dict[str, object]:
+    return {field.name: repr(getattr(scorer, field.name)) for field in fields(scorer)} if is_dataclass(scorer) else {}
+
+
+def _formula_settings(scorer: PaperScorer) -> dict[str, object]:
+    return _settings(scorer) | {"weights": [*map(float, scorer.weights)]}
+
+
+def _fitted_settings(scorer: FusedScorer) -> dict[str, object]:
+    return _settings(scorer) | {"weights": scorer.fitted.about()}
 
 
 @dataclass(frozen=True)
@@ -57,10 +65,6 @@ class Entry:
     identity: Callable[[Any], object] = _settings  # what shapes its scores, with files by their content
 
 
-def _formula(scorer: PaperScorer) -> object:
-    return [scorer.images, *map(float, scorer.weights)]
-
-
 ENTRIES = {
     "fused": Entry(
         FusedScorer,
@@ -70,10 +74,20 @@ ENTRIES = {
         options=["images"],
         parts=["words", "phrases", "pictures"],
         parts_are_log_odds=True,
-        identity=lambda scorer: [scorer.images, scorer.fitted.about()],
+        identity=_fitted_settings,
     ),
-    "paper": Entry(PaperScorer, options=["images", "weights"], parts=["x1", "x2", "x3", "penalty"], identity=_formula),
-    "clip": Entry(ClipScorer, options=["images", "weights"], parts=["x1", "coherence", "penalty"], identity=_formula),
+    "paper": Entry(
+        PaperScorer,
+        options=["images", "weights"],
+        parts=["x1", "x2", "x3", "penalty"],
+        identity=_formula_settings,
+    ),
+    "clip": Entry(
+        ClipScorer,
+        options=["images", "weights"],
+        parts=["x1", "coherence", "penalty"],
+        identity=_formula_settings,
+    ),
     "npmi": Entry(NpmiScorer),
 }
 _USERS_OWN = Entry(object)

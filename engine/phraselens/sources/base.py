@@ -15,10 +15,14 @@ class BuiltInSource(ImageSource):
     def open(self, image: ImageRef) -> Picture | Failure:
         return open_image(image, self.store)
 
+    def resume(self) -> Search:
+        """The search for a call of `search`. A user's wrapper makes many such calls in one run."""
+        return self.start()
+
     def search(self, phrases: Sequence[str], depth: int) -> list[Hits | Failure]:
         return [
             found if isinstance(found, Failure) else Hits(tuple(image.sha256 for image in found.images), found.matches)
-            for found in self.start()(phrases, depth)
+            for found in self.resume()(phrases, depth)
         ]
 
     def read(self, image: str) -> Picture | Failure:

@@ -18,11 +18,11 @@ log = logging.getLogger("phraselens")
 
 def usable_gold(gold: Sequence[Gold], lengths: SpanLengths) -> list[Gold]:
     """Each distinct sentence that has a span of these lengths."""
-    left_out = defaultdict[str, list[str]](list)  # examples, by what they are
-    last_entries = {item.sentence.text: item for item in gold}  # as when there are two files of marks
+    problems = defaultdict[str, list[str]](list)  # the cases of each
+    last_entries = {item.sentence.text: item for item in gold}
     for item in gold:
         if _marks_of(item) != _marks_of(last_entries[item.sentence.text]):
-            left_out["sentences (repeated later with other marks; the last entry holds)"].append(_named(item))
+            problems["Sentences left out, since they are repeated later with other marks"].append(_named(item))
 
     distinct = list(last_entries.values())
     chunk = Chunk([item.sentence for item in distinct])
@@ -30,16 +30,19 @@ def usable_gold(gold: Sequence[Gold], lengths: SpanLengths) -> list[Gold]:
     usable_answers = 0
     for number, item in enumerate(distinct):
         if number not in has_a_span:
-            problem = chunk.errors.get(number, f"too short for a span of {lengths.shortest} words; see --min-words")
-            left_out[f"sentences ({problem})"].append(_named(item))
+            cause = chunk.errors.get(number, f"too short for a span of {lengths.shortest} words; see --min-words")
+            problems[f"Sentences left out ({cause})"].append(_named(item))
             continue
-        for offsets in (*item.spans, *(item.wrong or ())):
+        right, wrong = _marks_of(item)
+        for offsets in sorted(right | wrong):
             if reason := _why_unusable(chunk, number, offsets, lengths):
-                left_out[f"marked spans ({reason})"].append(_quoted(item, offsets))
-            elif offsets in item.spans:
+                problems[f"Marked spans that cannot be answers ({reason})"].append(_quoted(item, offsets))
+            elif offsets in right:
                 usable_answers += 1
-    for what, examples in left_out.items():
-        log.warning("Left out of the fit: %d of the %s. The first is %s.", len(examples), what, examples[0])
+            if offsets in right and offsets in wrong:
+                problems["Spans marked both right and wrong, and taken as right"].append(_quoted(item, offsets))
+    for problem, cases in problems.items():
+        log.warning("%s: %d. The first is %s.", problem, len(cases), cases[0])
 
     answers = sum(len(item.spans) for item in distinct)
     if answers and not usable_answers:

@@ -10,7 +10,8 @@ from phraselens.errors import UsageError
 class WebOptions:
     """`rate` is search requests a second, with 0 for no limit. It and `connections` default to the service's own.
 
-    `contact` defaults to `$PHRASELENS_CONTACT`. `max_queries` is a budget for each call.
+    `contact` defaults to `$PHRASELENS_CONTACT`. `max_queries` is a budget for each run, such as one call of an
+    `Extractor`.
     """
 
     endpoint: str | None = None

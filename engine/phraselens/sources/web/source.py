@@ -59,6 +59,10 @@ class WebSource(BuiltInSource):
 
     def start(self) -> Search:
         self.queries_sent = 0
+        return self.resume()
+
+    def resume(self) -> Search:
+        """It goes on with the same budget of queries."""
         if self.stopped:  # a new run may try a service that the last one gave up on
             self._client = None
         elif self._client:
