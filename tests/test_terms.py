@@ -1,6 +1,7 @@
 """A term list from results, and tagging by such a list."""
 
 import csv
+import pickle
 
 import openpyxl
 import pytest
@@ -110,3 +111,8 @@ def test_a_list_that_cannot_be_read_says_why(tmp_path):
     assert "line 2" in (error := run("extract", "x", "--terms", path, status=2).stderr) and "--terms-encoding" in error
     [result] = lines(run("extract", "Café tables", "--terms", path, "--terms-encoding", "cp1252"))
     assert result["concepts"][0]["term"] == "café table"
+
+
+def test_a_tagger_can_go_to_another_process():
+    tagger = pickle.loads(pickle.dumps(TermTagger(["Big Mac"])))
+    assert tagged(tagger, "Two Big Macs") == [("Big Macs", "Big Mac")]

@@ -108,9 +108,9 @@ class Chunk:
             for place in sentence_starts(words):
                 stops.append(first_word + place)
             stops.append(first_word + len(words.words))
-        words_between_stops = np.diff([0, *stops])
-        next_stop = np.repeat(stops, words_between_stops)
-        return next_stop - np.arange(len(self.all_words))
+        places = np.arange(len(self.all_words))
+        stop_places = np.array(stops, np.int64)
+        return stop_places[stop_places.searchsorted(places, "right")] - places
 
     def _align_to_tokens(self, number: int, tokens: Sequence[tuple[int, int]]) -> None:
         """Note where the sentence's tokens begin and end, and move the words' edges out to them: U.S becomes U.S."""

@@ -23,27 +23,34 @@ class TermKey(NamedTuple):
 
 def key_of(term: str) -> TermKey:
     words = segment(term)
-    places = content_places(words)
-    return TermKey(tuple(singular(words.words[place]) for place in places), marks_in(words, 0, len(words.words)))
+    possessives = possessive_places(words)
+    keys = [singular(word) for place, word in enumerate(words.words) if place not in possessives]
+    return TermKey(tuple(keys), marks_in(words, 0, len(words.words)))
 
 
-def content_places(words: Words) -> list[int] | range:
-    """Those of all the words but the s of a possessive."""
+def possessive_places(words: Words) -> list[int]:
+    """Those of the words that are the s of a possessive."""
     text, listed, starts, ends = words
     if "s" not in listed:
-        return range(len(listed))
-    gaps = ["", *(text[end:start] for end, start in zip(ends, starts[1:], strict=False))]
-    return [place for place, word in enumerate(listed) if word != "s" or gaps[place] not in _APOSTROPHES]
+        return []
+    each_s = (place for place in range(1, len(listed)) if listed[place] == "s")
+    return [place for place in each_s if text[ends[place - 1] : starts[place]] in _APOSTROPHES]
 
 
 def marks_in(words: Words, first: int, stop: int) -> str:
     if first == stop:
         return ""
-    text, _, starts, ends = words
-    if text[starts[first] : ends[stop - 1] + 1].replace(" ", "").isalnum():  # as most are
-        return ""
-    gaps = "".join([text[ends[place - 1] : starts[place]] for place in range(first + 1, stop)])
-    return (_NO_MARK.sub("", normalise(gaps)) if gaps.strip() else "") + signs_after(words, stop)
+    end = words.ends[stop - 1]
+    signs = signs_after(words, stop) if words.text[end : end + 1] in ("+", "#") else ""
+    if words.text[words.starts[first] : end].replace(" ", "").isalnum():  # as most are
+        return signs
+    gaps = [words.text[words.ends[place - 1] : words.starts[place]] for place in range(first + 1, stop)]
+    return _marks_among("".join(gaps)) + signs
+
+
+@lru_cache(maxsize=1 << 12)
+def _marks_among(gaps: str) -> str:
+    return _NO_MARK.sub("", normalise(gaps)) if gaps.strip() else ""
 
 
 def signs_after(words: Words, stop: int) -> str:

@@ -18,6 +18,7 @@ from phraselens.scoring.registry import Defaults
 from phraselens.sources.base import NoSource
 from phraselens.sources.collection.index_files import caption_tables
 from phraselens.store.folder import store_folder
+from phraselens_models.streams import without_cycle_collection
 
 _DEFAULTS = Defaults(top=None, runners_up=0)
 _NOTHING = Needs(images=0, labels=False)
@@ -41,7 +42,10 @@ class TermTagger(Finder):
         spellings = [(term, term) for term in variants]
         spellings += [(variant, term) for term in variants for variant in variants[term]]
         self._digest = hashlib.sha256(ascii(spellings).encode()).hexdigest()
-        self._term_list = TermList(spellings)
+        with without_cycle_collection():
+            term_list = TermList(spellings)
+        source = NoSource()
+        self._pipeline = Pipeline(term_list, Observer(source, source.start(), _NOTHING))
 
     def choice(self, top: Top, min_score: float | None, explain: bool, runners_up: int | None) -> Choice:
         if min_score is not None or explain or runners_up:
@@ -49,8 +53,7 @@ class TermTagger(Finder):
         return Choice.of(_DEFAULTS, top, runners_up=runners_up)
 
     def pipeline(self, *, labels: bool = True) -> Pipeline:
-        source = NoSource()
-        return Pipeline(self._term_list, Observer(source, source.start(), _NOTHING))
+        return self._pipeline  # it searches nothing, so one run leaves no trace in it
 
     def identity(self) -> object:
         return self._digest

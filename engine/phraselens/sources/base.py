@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from phraselens.contracts import NOT_FOUND, Failure, Hits, ImageRef, ImageSource, Picture, Search, SourceTraits
+from phraselens.contracts import NOT_FOUND, Failure, Found, Hits, ImageRef, ImageSource, Picture, Search, SourceTraits
 from phraselens.sources.files import open_image
 from phraselens.store import Store
 
@@ -36,7 +36,11 @@ class NoSource(BuiltInSource):
     traits = SourceTraits("", has_pictures=False)
 
     def start(self) -> Search:
-        return lambda phrases, _: [NOT_FOUND] * len(phrases)
+        return _find_nothing
 
     def locate(self, hashes: Iterable[str]) -> dict[str, ImageRef]:
         return {}
+
+
+def _find_nothing(phrases: Sequence[str], depth: int) -> list[Found]:
+    return [NOT_FOUND] * len(phrases)
