@@ -35,8 +35,11 @@ def source_examples(
 ) -> list[SourceExamples]:
     """Gather the evidence that the pipeline's `FusedScorer` would read. `examples` go by their text."""
     assert isinstance(pipeline.scorer, FusedScorer)
+    traits = pipeline.observer.source.traits
+    if not traits.has_pictures and not traits.counts:  # there is no source, so the text need not be read
+        return []
     found = []
-    for batch in batches_of(sentences, pipeline.observer.source.traits.is_remote):
+    for batch in batches_of(sentences, traits.is_remote):
         gathered = pipeline.gather(Chunk(batch))
         if reason := next(iter(gathered.failures.values()), None):
             raise PhraselensError(f"Nothing was fitted, since {reason}.")
