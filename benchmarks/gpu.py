@@ -65,9 +65,12 @@ def ours(folder, name, count, options):
 
 def main(folder, name=MODEL):
     exact = in_own_process(partial(ours, folder, name, 0, {"precision": "fp32"}))["top"]
-    variants = {"`label`": {}, "`--compile`": {"compile": True}}
-    if DEVICE != "cpu":
-        variants |= {"`--gpu-decode`": {"gpu_decode": True}, "Both": {"gpu_decode": True, "compile": True}}
+    variants = {"`label`": {}}
+    if DEVICE == "cpu":
+        variants["`--compile`"] = {"compile": True}
+    else:  # compiling is of no use to a GPU that waits for the CPU's decoder
+        variants["`--gpu-decode`"] = {"gpu_decode": True}
+        variants["`--gpu-decode --compile`"] = {"gpu_decode": True, "compile": True}
     contenders = {title: partial(ours, folder, name, IMAGES, options) for title, options in variants.items()}
     rows = race({"Tuned stock loop": partial(stock_loop, folder, name), **contenders})
     columns = {
@@ -82,7 +85,7 @@ def main(folder, name=MODEL):
 
 
 def text_layers(device):
-    """The four layers that `fused` runs, in fp32 with random weights, on phrases of three tokens."""
+    """The four layers that a scorer for CLIP runs, in fp32 with random weights, on phrases of three tokens."""
     import torch
 
     from phraselens_models.backends.text_layers import ClipLayers

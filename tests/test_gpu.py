@@ -5,12 +5,15 @@ import os
 
 import numpy as np
 import pytest
+import timm
 import torch
 from PIL import Image
 
 from phraselens_models import Runtime, Undecodable
 from phraselens_models.backends import gpu_decoding
+from phraselens_models.backends.folding import fold_batch_norm
 from phraselens_models.backends.gpu import GpuRunner
+from phraselens_models.backends.pointwise import replace_pointwise_convolutions
 from phraselens_models.backends.text_layers import ClipLayers
 from phraselens_models.backends.tuning import tuned
 from phraselens_models.catalog.classifiers import open_classifier
@@ -127,3 +130,18 @@ def test_text_layers_match_torchs_own(device):
     expected = torch.nn.functional.layer_norm(block(states[None])[0, -1], [64])
     layers = ClipLayers(tensors | tables, 1, 4, False, torch.float32, device)
     assert torch.allclose(layers([(1, 5), (1, 5, 2)])[1], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["resnet50", "mobilenetv3_large_100", "convnext_atto", "regnety_002", "repvgg_a0"])
+def test_pointwise_convolutions_give_the_same_as_matrix_products(name):
+    torch.manual_seed(0)
+    model = fold_batch_norm(timm.create_model(name, num_classes=0).eval().requires_grad_(False), (64, 64))
+    images = torch.randn(2, 3, 64, 64)
+    expected, convolutions = model(images), count_convolutions(model)
+    replace_pointwise_convolutions(model)
+    assert count_convolutions(model) < convolutions
+    assert torch.allclose(model(images), expected, rtol=1e-3, atol=1e-4 * expected.abs().max())
+
+
+def count_convolutions(model):
+    return sum(isinstance(module, torch.nn.Conv2d) for module in model.modules())

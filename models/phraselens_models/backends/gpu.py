@@ -1,9 +1,12 @@
-"""Inference on a GPU: threads decode, and each batch is uploaded while the one before it computes."""
+"""Inference on a GPU: while one batch computes, threads decode and upload the next ones."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -20,101 +23,136 @@ from phraselens_models.types import Undecodable
 
 log = logging.getLogger("phraselens.models")
 
+T = TypeVar("T")
 Prepared = np.ndarray | bytes | Undecodable  # bytes are a JPEG left for the GPU to decode
 _IMAGES_A_TASK = 8
+_UPLOADERS = 2  # one resizes while the other has the GPU's decoder
 _BYTES_A_PIXEL = 400  # room for a ResNet-50's or a ViT-L's live activations, with some to spare
 
 
 @dataclass
-class _InFlight:
+class _Uploaded:
     inputs: Sequence[Prepared]
-    rows: Tensor
+    pixels: list[Tensor]  # on the device, in parts, for the inputs that could be decoded
+
+
+@dataclass
+class _InFlight:
+    batch: _Uploaded  # kept until the GPU is done, or an uploader could be given its memory
+    rows: list[Tensor]
     done: torch.cuda.Event | None
 
     def wait(self) -> list[Row]:
         if self.done is not None:
             self.done.synchronize()
-        return with_gaps(self.rows.numpy().copy(), self.inputs)
+        return with_gaps(chain.from_iterable(part.numpy().copy() for part in self.rows), self.batch.inputs)
 
 
 class GpuRunner:
     def __init__(self, network: Network, runtime: Runtime) -> None:
-        self.runtime, self.preprocessing = runtime, network.preprocessing
+        self.runtime = runtime
+        self.preprocessing = network.preprocessing
         self.device = torch.device(runtime.device)
+        self.is_cuda = self.device.type == "cuda"
         self.forward = tuned(network, runtime)
-        self.uploads = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
         self.batch_size = runtime.batch_size or self._fitting_batch_size()
-        self.decoders = runtime.workers or usable_cores()
-        self.pool = ThreadPoolExecutor(self.decoders, thread_name_prefix="decoding")
+        self.shrinking = threading.Lock()
+        self.workers = runtime.workers or usable_cores()
+        self.decoders = ThreadPoolExecutor(self.workers, "decoding")
+        self.uploaders = ThreadPoolExecutor(_UPLOADERS, "uploading", self._use_own_stream)
 
     def run(self, images: Iterable[bytes]) -> Iterator[Row]:
-        ahead = 2 * max(self.decoders, self.batch_size // _IMAGES_A_TASK)
-        tasks = map_ahead(self.pool, self._prepare, batched(images, _IMAGES_A_TASK), ahead)
-        previous: list[_InFlight] = []
-        for batch in batched((item for task in tasks for item in task), self.batch_size):
-            current = self._start_within_memory(batch)
-            yield from (row for part in previous for row in part.wait())
+        ahead = 2 * max(self.workers, self.batch_size // _IMAGES_A_TASK)
+        prepared = chain.from_iterable(map_ahead(self.decoders, self._prepare, batched(images, _IMAGES_A_TASK), ahead))
+        batches = batched(prepared, self.batch_size)
+        # Only CUDA may be given work by several threads.
+        uploaded = (
+            map_ahead(self.uploaders, self._upload, batches, _UPLOADERS + 1)
+            if self.is_cuda
+            else map(self._upload, batches)
+        )
+        previous = None
+        for batch in uploaded:
+            current = self._start(batch)
+            if previous:
+                yield from previous.wait()
             previous = current
-        yield from (row for part in previous for row in part.wait())
+        if previous:
+            yield from previous.wait()
 
     def _fitting_batch_size(self) -> int:
-        if self.uploads is None:
+        if not self.is_cuda:
             return 64
         free, _ = torch.cuda.mem_get_info(self.device)
         height, width = self.preprocessing.size
         return max(1, min(256, free // (2 * _BYTES_A_PIXEL * height * width)))
 
+    def _use_own_stream(self) -> None:
+        torch.cuda.set_device(self.device)
+        torch.cuda.set_stream(torch.cuda.Stream(self.device, priority=-1))
+
     def _prepare(self, images: list[bytes]) -> list[Prepared]:
         on_gpu = self.runtime.gpu_decode and self.preprocessing.mode != "border"
         return [data if on_gpu and gpu_decoding.suits(data) else self.preprocessing.pixels(data) for data in images]
 
-    def _start_within_memory(self, batch: list[Prepared]) -> list[_InFlight]:
-        started = []
-        while batch:
-            part = batch[: self.batch_size]
+    @torch.inference_mode()
+    def _upload(self, batch: list[Prepared]) -> _Uploaded:
+        parts = self._within_memory(self._upload_part, batch)
+        if self.is_cuda:
+            torch.cuda.current_stream().synchronize()
+        return _Uploaded([item for inputs, _ in parts for item in inputs], [pixels for _, pixels in parts])
+
+    def _upload_part(self, inputs: list[Prepared]) -> tuple[list[Prepared], Tensor]:
+        jpegs = gpu_decoding.decode([item for item in inputs if isinstance(item, bytes)], self.device)
+        if jpegs is None:
+            return self._upload_part([self.preprocessing.pixels(x) if isinstance(x, bytes) else x for x in inputs])
+        usable = [item for item in inputs if not isinstance(item, Undecodable)]
+        pixels = torch.empty((len(usable), *self.preprocessing.size, 3), dtype=torch.uint8, device=self.device)
+        if slots := [slot for slot, item in enumerate(usable) if isinstance(item, np.ndarray)]:
+            # torch recycles pinned blocks, and only after the copies that read them have finished.
+            staging = torch.empty((len(slots), *pixels.shape[1:]), dtype=torch.uint8, pin_memory=self.is_cuda)
+            np.stack([usable[slot] for slot in slots], out=staging.numpy())
+            pixels[slots] = staging.to(self.device, non_blocking=self.is_cuda)
+        jpeg_slots = [slot for slot, item in enumerate(usable) if isinstance(item, bytes)]
+        gpu_decoding.resize_into(pixels, jpeg_slots, jpegs, self.preprocessing)
+        return inputs, pixels
+
+    @torch.inference_mode()
+    def _start(self, batch: _Uploaded) -> _InFlight:
+        if not self.is_cuda:
+            return _InFlight(batch, self._rows(batch), None)
+        with torch.cuda.device(self.device):
+            return _InFlight(batch, self._rows(batch), torch.cuda.current_stream().record_event())
+
+    def _rows(self, batch: _Uploaded) -> list[Tensor]:
+        return [rows for pixels in batch.pixels for rows in self._within_memory(self._rows_of_part, pixels)]
+
+    def _rows_of_part(self, pixels: Tensor) -> Tensor:
+        # Few distinct shapes mean few kernel searches and, when compiled, a single CUDA graph.
+        count = len(pixels)
+        slots = self.batch_size if self.runtime.compile else min(self.batch_size, count + -count % 16)
+        if slots > count:
+            pixels = torch.cat([pixels, pixels.new_zeros(slots - count, *pixels.shape[1:])])
+        return self.forward(pixels)[:count].to("cpu", non_blocking=self.is_cuda)
+
+    def _within_memory(self, work: Callable[[Any], T], images: list[Prepared] | Tensor) -> list[T]:
+        """The work's result for each batch of the images. The batch size halves until one fits."""
+        results = []
+        while len(images):
+            size = self.batch_size
             try:
-                started.append(self._start(part))
-                batch = batch[len(part) :]
+                results.append(work(images[:size]))
+                images = images[size:]
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
-                if self.batch_size == 1:
-                    raise ModelError(f"{self.device} has no room for one image. Use a smaller model.") from None
+                self._shrink_from(size)
+        return results
+
+    def _shrink_from(self, size: int) -> None:
+        if size == 1:
+            raise ModelError(f"{self.device} has no room for one image. Use a smaller model.") from None
+        with self.shrinking:
+            if self.batch_size == size:  # or another thread has done it
                 self.batch_size //= 2
                 log.warning("%s ran out of memory; going on with batches of %d.", self.device, self.batch_size)
-        return started
-
-    @torch.inference_mode()
-    def _start(self, batch: list[Prepared]) -> _InFlight:
-        # Few distinct shapes mean few kernel searches and, when compiled, a single CUDA graph.
-        slots = self.batch_size if self.runtime.compile else min(self.batch_size, -(-len(batch) // 16) * 16)
-        jpegs = gpu_decoding.decode([item for item in batch if isinstance(item, bytes)], self.device)
-        if jpegs is None:
-            return self._start([self.preprocessing.pixels(item) if isinstance(item, bytes) else item for item in batch])
-        usable = [item for item in batch if not isinstance(item, Undecodable)]
-        pixels = self._upload(usable, slots)
-        jpeg_slots = [slot for slot, item in enumerate(usable) if isinstance(item, bytes)]
-        gpu_decoding.resize_into(pixels, jpeg_slots, jpegs, self.preprocessing)
-        if self.uploads is None:
-            return _InFlight(batch, self.forward(pixels).cpu(), None)
-        with torch.cuda.device(self.device):
-            rows = self.forward(pixels).to("cpu", non_blocking=True)
-            return _InFlight(batch, rows, torch.cuda.current_stream().record_event())
-
-    def _upload(self, images: Sequence[np.ndarray | bytes], slots: int) -> Tensor:
-        shape = (slots, *self.preprocessing.size, 3)
-        if not any(isinstance(image, np.ndarray) for image in images):
-            return torch.zeros(shape, dtype=torch.uint8, device=self.device)
-        # torch recycles pinned blocks, and only after the copies that read them have finished.
-        staging = torch.empty(shape, dtype=torch.uint8, pin_memory=self.uploads is not None)
-        for slot, image in zip(staging.numpy(), images, strict=False):
-            if isinstance(image, np.ndarray):
-                slot[...] = image
-        if self.uploads is None:
-            return staging.to(self.device)
-        with torch.cuda.stream(self.uploads):
-            pixels = staging.to(self.device, non_blocking=True)
-        compute = torch.cuda.current_stream(self.device)
-        compute.wait_stream(self.uploads)
-        pixels.record_stream(compute)
-        return pixels

@@ -69,8 +69,11 @@ def resize_into(batch: Tensor, slots: Sequence[int], images: Sequence[Tensor], p
         by_size[image.shape[1], image.shape[2]][slot] = image
     kept_height, kept_width = preprocessing.size
     mode = "bilinear" if preprocessing.interpolation == "bilinear" else "bicubic"
+    crops = []
     for size, group in by_size.items():
         height, width, top, left = preprocessing.geometry(*size)
         scaled = interpolate(torch.stack(list(group.values())).float(), (height, width), mode=mode, antialias=True)
-        crops = scaled[..., top : top + kept_height, left : left + kept_width].round().clamp_(0, 255).byte()
-        batch[list(group)] = crops.permute(0, 2, 3, 1)
+        crops.append(scaled[..., top : top + kept_height, left : left + kept_width])
+    if crops:
+        in_order = [slot for group in by_size.values() for slot in group]
+        batch[in_order] = torch.cat(crops).round_().clamp_(0, 255).byte().permute(0, 2, 3, 1)

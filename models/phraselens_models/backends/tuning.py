@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from phraselens_models.backends.devices import DTYPES
 from phraselens_models.backends.folding import fold_batch_norm
 from phraselens_models.backends.network import Forward, Network
+from phraselens_models.backends.pointwise import replace_pointwise_convolutions
 from phraselens_models.runtime import Runtime
 
 
@@ -34,6 +35,8 @@ def tuned(network: Network, runtime: Runtime) -> Forward:
     body.to(runtime.device, DTYPES[runtime.precision], memory_format=torch.channels_last)  # type: ignore[call-overload]
     if runtime.compile:
         return _compiled(forward, on_cuda=runtime.device.startswith("cuda"))
+    if runtime.device.startswith("cuda") and runtime.precision != "fp32":  # in fp32, only convolutions use TF32
+        replace_pointwise_convolutions(body)
     return forward
 
 
