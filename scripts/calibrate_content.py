@@ -23,7 +23,7 @@ def main(data):
     def encoded(texts):
         return encoder.phrase_vectors(texts).float().numpy()
 
-    names = [name for name in map(plain, sorted(phrases.wordnet.people)) if " " in name and half_of(name) == 0]
+    names = [name for name in map(plain, sorted(phrases.people())) if " " in name and half_of(name) == 0]
     spans = [span for name in ("flickr", "recipes") for span in phrases.gold(name, 0)]
     class_names = {class_name(path) for path in (data / "imagenet").iterdir()}
     nouns = encoded([noun for noun in phrases.nouns(CONCRETE, 0) if noun not in class_names][:6000])

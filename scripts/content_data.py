@@ -9,14 +9,15 @@ from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
-from fused_data import ENGLISH, read_sets
+from network.sets import ENGLISH, english_gold
+from network.wordnet import WordNet
 from phraselens.text import segment
-from wordnet_text import WordNetText
 
 # WordNet's lexicographer files: animal, artifact, food, natural object, plant; attribute, cognition, feeling, motive,
 # possession, process, quantity, relation, time.
-CONCRETE = ("05", "06", "13", "17", "20")
-ABSTRACT = ("07", "09", "12", "16", "21", "22", "23", "24", "28")
+CONCRETE = (5, 6, 13, 17, 20)
+ABSTRACT = (7, 9, 12, 16, 21, 22, 23, 24, 28)
+PERSON = 18
 FUNCTION_WORDS = frozenset(
     """a an the this that these those some any no all each every both other another such i me my we us our you your he
     him his she her it its they them their who whom which what there here is are was were be been being am do does did
@@ -41,13 +42,17 @@ def class_name(path):
 
 class Phrases:
     def __init__(self, data):
-        self.sets, self.wordnet = read_sets(data), WordNetText()
+        self.sets = {name: english_gold(data, name) for name in ENGLISH}
+        self.synsets = WordNet().nouns.values()
+
+    def people(self):
+        return {lemma for noun in self.synsets if noun.group == PERSON and noun.is_instance for lemma in noun.lemmas}
 
     def nouns(self, kinds, half):
         """Common nouns that have no sense of another kind."""
         inside, outside = set(), set()
-        for noun in self.wordnet.nouns:
-            (inside if noun.kind in kinds else outside).update(plain(x) for x in noun.lemmas if x.islower())
+        for noun in self.synsets:
+            (inside if noun.group in kinds else outside).update(plain(x) for x in noun.lemmas if x.islower())
         return _shuffled(inside - outside, half)
 
     def abstract(self, half):

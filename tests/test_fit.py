@@ -3,6 +3,8 @@
 import itertools
 import json
 import random
+import re
+import shutil
 
 import pytest
 import torch
@@ -10,8 +12,10 @@ from safetensors.torch import save_file
 
 import phraselens
 from helpers import ColourLabeler, lines, run, write_collection
-from phraselens import Extractor, FusedScorer, Gold, Sentence, UsageError
+from phraselens import Extractor, FusedScorer, Gold, Sentence, SpanRules, UsageError
 from phraselens.training.folds import even_folds
+from test_extract import texts
+from test_fused import check_offsets
 
 VERBS = ["walked", "spoke", "ran", "sang", "worked", "waited", "drove", "left", "ate", "wrote"]
 MANNERS = ["slowly", "quietly", "quickly", "happily", "badly", "calmly", "loudly", "gently"]
@@ -84,9 +88,13 @@ def flipped(data):
     [
         (lambda path, data: path.write_bytes(data[:-50]), "damaged"),
         (lambda path, data: path.write_bytes(flipped(data)), "checksum"),
-        (lambda path, data: path.write_bytes(data.replace(b'format\\": 1', b'format\\": 9')), "format 9"),
+        (lambda path, data: path.write_bytes(data.replace(b'format\\": 2', b'format\\": 9')), "format 9"),
         (lambda path, data: torch.save({"a": torch.ones(1)}, path), "not a scorer"),
         (lambda path, data: save_file({"a": torch.ones(1)}, path), "other model"),
+        (
+            lambda path, data: path.write_bytes(re.sub(rb'(vocabulary\\": \\").', rb"\1x", data, count=1)),
+            "another version",
+        ),
     ],
 )
 def test_a_bad_file_is_refused_with_the_cause(fitted, tmp_path, harm, cause):
@@ -95,18 +103,66 @@ def test_a_bad_file_is_refused_with_the_cause(fitted, tmp_path, harm, cause):
         Extractor(scorer=str(path))("a b")
 
 
-def test_a_file_for_another_encoder_is_refused(fitted):
+def test_typed_gold_teaches_the_users_own_kinds(tmp_path):
+    things = {
+        "PART": ["brake", "clutch", "mirror", "battery", "wiper", "radiator", "bumper", "gearbox", "axle", "pedal"],
+        "MAKE": ["Toyota", "Ford", "Honda", "Volvo", "Fiat", "Nissan", "Renault", "Audi", "Skoda", "Kia"],
+    }
+    frames = ["The {} of my {} broke", "A new {} for the {} arrived", "We fixed the {} on his {}"]
+    blocks = []
+    for frame, (part, make) in itertools.product(frames, zip(*things.values(), strict=True)):
+        tags = {part: "B-PART", make: "B-MAKE"}
+        blocks.append("".join(f"{word} {tags.get(word, 'O')}\n" for word in frame.format(part, make).split()))
+    (gold := tmp_path / "gold.conll").write_text("\n".join(blocks))
+    run("fit", gold, "-o", scorer := tmp_path / "cars.safetensors")
+
+    extractor = Extractor(scorer=str(scorer))
+    found = {(x.text, x.kind, x.proper) for x in extractor("Her Subaru needs another headlight.").concepts}
+    assert found == {("Subaru", "MAKE", True), ("headlight", "PART", False)}
+    assert texts(extractor("Her Subaru needs another headlight.", kinds=["PART"])) == ["headlight"]
+    with pytest.raises(UsageError, match="Use MAKE, PART"):
+        extractor("a b", kinds=["object"])
+
+
+def test_gold_without_types_keeps_the_kinds_and_teaches_edges_inside_words(tmp_path, caplog):
+    """Here the particle belongs to the answer, against what the network had learned."""
+    places = ["서울", "부산", "대구", "인천", "광주", "제주", "수원", "전주"]
+    frames = ["{} 살아요.", "우리는 {} 만났다.", "어제 {} 왔어요."]
+    texts_and_answers = [(frame.format(f"{place}에서"), f"{place}에서") for place in places for frame in frames]
+    gold = [Gold(Sentence(text), [(text.index(x), text.index(x) + len(x))]) for text, x in texts_and_answers]
+    phraselens.fit(gold, tmp_path / "a")
+    [before], [after] = (
+        Extractor(scorer=x)("우리는 대전에서 일해요.").concepts for x in ("fused", str(tmp_path / "a"))
+    )
+    assert (before.text, after.text, after.kind) == ("대전", "대전에서", "place")
+
+
+@pytest.mark.parametrize(("encoder", "other"), [("clip", "multilingual"), ("multilingual", "clip")])
+def test_a_scorer_for_a_downloaded_encoder(encoder, other, tmp_path):
+    scorer = str(tmp_path / "mine.safetensors")
+    [after] = phraselens.fit(manner_marks()[:40], scorer, Extractor(text_model=encoder))
+    assert after.figures["exact"].value > 0.8
+    check_offsets(Extractor(scorer=scorer), ["Ein ﬁsh ℅ \ud800 İz", "犬と消火栓がある", "", "a\x00b c"])
     with pytest.raises(UsageError, match="another encoder"):
-        Extractor(scorer=str(fitted[0]), text_model="multilingual")("a b")
+        Extractor(scorer=scorer, text_model=other)("a b")
+
+    bare = {"PHRASELENS_STORE": tmp_path / "far", "HF_HUB_CACHE": tmp_path / "empty"}
+    extract = ["extract", "She sang loudly today.", "--scorer", scorer, "--offline"]
+    assert "pack" in run(*extract, env=bare, status=1).stderr
+    run("pack", tmp_path / "a.pack", "--text-model", encoder)
+    run("unpack", tmp_path / "a.pack", env=bare)
+    assert run(*extract, env=bare).stdout == run(*extract).stdout
+    (tmp_path / "a.pack").unlink()
+    shutil.rmtree(tmp_path / "far")
 
 
 def test_what_cannot_be_fitted_says_why_and_loses_nothing(tmp_path):
     (notes := tmp_path / "notes.txt").write_text("mine")
-    single_words = [Gold(Sentence(f"We {verb} there."), [(0, 2)]) for verb in VERBS]
+    too_long = [Gold(Sentence(f"a b c d e f g h i {verb}"), [(0, 17)]) for verb in VERBS]
     for gold, path, cause in (
         (manner_marks(), notes, "not a scorer"),
         (manner_marks()[:3], tmp_path / "a", "at least 5"),
-        (single_words, tmp_path / "a", "`min_words` 1"),
+        (too_long, tmp_path / "a", "1 to 8 words"),
     ):
         with pytest.raises(UsageError, match=cause):
             phraselens.fit(gold, path)
@@ -128,12 +184,12 @@ def test_all_the_gold_that_is_left_out_is_reported(tmp_path, caplog):
         "too short": Gold(Sentence("Toyota", "one word"), [(0, 6)]),
         "longer than the limit": Gold(Sentence("a b " * 30_000, "huge"), [(0, 3)]),
         "fewer than 2 words": Gold(Sentence("We saw Paris.", "name"), [(7, 12)]),
-        "more than 6 words": Gold(Sentence("a b c d e f g", "long"), [(0, 13)]),
+        "more than 8 words": Gold(Sentence("a b c d e f g h i", "long"), [(0, 17)]),
         "across the end": Gold(Sentence("It was hot. Dog days came.", "across"), [], [(7, 15)]),
         "both right and wrong": Gold(Sentence("I ate a Big Mac.", "torn"), [(8, 15)], [(8, 15)]),
         "no word": Gold(Sentence("We met -- and left.", "dashes"), [(7, 9)]),
     }
-    *_, after = phraselens.fit([*unusable.values(), *usable, usable[1]], tmp_path / "a")
+    *_, after = phraselens.fit([*unusable.values(), *usable, usable[1]], tmp_path / "a", Extractor(rules=SpanRules(2)))
     assert len(after.gold) == 11 and len(caplog.messages) == len(unusable)
     for cause, item in unusable.items():
         [message] = [message for message in caplog.messages if cause in message]

@@ -1,20 +1,17 @@
-"""The default scorer, with its shipped weights and the real encoders."""
+"""The default scorer, with its shipped weights."""
 
 import json
 import math
-import shutil
 
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import phraselens
 from helpers import ColourLabeler, lines, run
 from phraselens import Extractor, Runtime, Sentence, SpanRules, UsageError, WebOptions
 from phraselens.defaults import CLIP_MODEL
-from phraselens.proposing.network.languages import is_english
-from phraselens.text import segment
 from phraselens.workspace import Workspace
 from test_extract import Everything, texts
 from test_text import ANY_TEXT
@@ -36,10 +33,9 @@ def plain(tmp_path_factory):
     return Extractor(store=tmp_path_factory.mktemp("plain"))
 
 
-def test_any_sentence_gets_its_answer_with_no_source(plain):
-    results = plain.extract(ANSWERS)
-    assert {result.text: result.concepts[0].text for result in results} == ANSWERS
-    assert list(results[0].to_dict()["concepts"][0])[:6] == ["text", "start", "end", "score", "labels", "images"]
+def test_the_best_span_of_several_words(plain):
+    results = Extractor(store=plain.store, rules=SpanRules(min_words=2)).extract(ANSWERS, top=1)
+    assert {result.text: texts(result) for result in results} == {text: [answer] for text, answer in ANSWERS.items()}
 
 
 def test_nothing_to_find(plain):
@@ -60,7 +56,9 @@ def test_all_needs_no_threshold_and_the_stages_add_up(plain):
 def test_a_long_text_keeps_every_concept(plain):
     names = texts(plain("We met Barack Obama and then left. " * 300, top=None))
     assert names == ["Barack Obama"] * 300
-    assert len(plain("Ayer comimos con unos amigos en la Plaza Mayor. " * 60, top=None).concepts) == 60
+    assert texts(plain("Ayer comimos con unos amigos en la Plaza Mayor. " * 200)).count("Plaza Mayor") == 200
+    without_a_stop = texts(plain("we saw a dog and " * 700))
+    assert without_a_stop == ["dog"] * 700
 
 
 @pytest.mark.parametrize("precision", ["auto", "fp32"])
@@ -69,23 +67,20 @@ def test_company_never_changes_an_answer(plain, precision):
         return Extractor(store=plain.store, runtime=Runtime(precision=precision))
 
     nouns = ["coffee cup", "bus stop", "old stone wall", "Red Cross", "wet dog", "ice cream van"]
-    sentences = [*ANSWERS, *(f"The {one} is near my {other}." for one in nouns for other in nouns)]
+    sentences = [*ANSWERS, *(f"The {one} is near my {other}." for one in nouns for other in nouns)] * 4
     together = extractor().extract(sentences, top=None, explain=True)
     assert together == list(extractor().stream(sentences, top=None, explain=True, chunk_size=1))
 
 
-@pytest.mark.parametrize("text_model", ["auto", "multilingual"])
-def test_offsets_hold_for_any_unicode(plain, text_model):
-    extractor = Extractor(store=plain.store, text_model=text_model, rules=SpanRules(1))
+@given(st.lists(ANY_TEXT | st.text("서울에서는 והבית وبالسيارة冷蔵庫がน้ำ\u0301\u1109\u1165"), max_size=4))
+def test_offsets_hold_for_any_unicode(plain, sentences):
+    check_offsets(plain, sentences)
 
-    @settings(max_examples=30)
-    @given(st.lists(ANY_TEXT, max_size=4))
-    def check(sentences):
-        for result in extractor.extract(sentences, top=None, min_score=0, explain=True):
-            assert all(result.text[span.start : span.end] == span.text != "" for span in result.spans)
-            assert "".join(piece for piece, _ in result.pieces()) == result.text
 
-    check()
+def check_offsets(extractor, sentences):
+    for result in extractor.extract(sentences, top=None, min_score=0, explain=True):
+        assert all(result.text[span.start : span.end] == span.text != "" for span in result.spans)
+        assert "".join(piece for piece, _ in result.pieces()) == result.text
 
 
 def test_span_rules_and_tokens_hold(plain):
@@ -93,25 +88,11 @@ def test_span_rules_and_tokens_hold(plain):
         [result] = Extractor(store=plain.store, rules=SpanRules(**rules)).extract([sentence], explain=True)
         return [span.text for span in result.spans]
 
-    assert {len(text.split()) for text in spans("We saw the Golden Gate Bridge.", max_words=2)} == {2}
-    assert spans("We flew to Paris.", min_words=1)[0] == "Paris"
+    assert {
+        len(text.split()) for text in spans("We saw Anna Smith at the Golden Gate Bridge.", min_words=2, max_words=2)
+    } == {2}
+    assert spans("We flew to Paris.")[0] == "Paris"
     assert "Los Angeles" not in spans(Sentence.from_tokens(["a", "Los", "Angeles-based", "firm"]))
-
-
-@pytest.mark.parametrize(
-    ("text", "english"),
-    [
-        ("He's worth every penny.", True),
-        ("bbq beef brisket", True),
-        ("Davide Rebellin (Italy) 3:47", True),
-        ("The sign said 消火栓 in red letters", True),
-        ("Nous avons visité la tour Eiffel hier.", False),
-        ("Ich habe gestern einen roten Apfel gegessen.\x00", False),
-        ("犬と消火栓がある", False),
-    ],
-)
-def test_which_sentences_are_english(text, english):
-    assert is_english(segment(text)) == english
 
 
 def test_phrase_vectors_are_open_clips(plain):
@@ -161,9 +142,8 @@ def test_fetch_gets_just_what_extract_needs(service, store):
     source.offline = True
     results = Extractor(source, model=ColourLabeler(), store=store).extract(sentences, explain=True)
     assert {span.text.casefold() for result in results for span in result.spans} == set(service.searches)
-    assert [result.status for result in results] == ["ok"] * 7 + ["none"] and results[0].concepts[0].labels == [
-        "red"
-    ] * 2
+    assert [result.status for result in results] == ["ok"] * 7 + ["none"]
+    assert results[0].concepts[0].labels == ["red"] * 2
 
 
 def test_labels_imply_the_papers_scorer(street, store, tmp_path):
@@ -175,22 +155,21 @@ def test_labels_imply_the_papers_scorer(street, store, tmp_path):
     assert phraselens.compare_runs(["fire hydrant"], extractors).results["a"][0].spans[0].parts["x1"] == 0
 
 
-def test_weights_are_needed_only_for_their_language_and_travel_in_a_pack(tmp_path):
+def test_it_needs_no_download_and_no_pack(tmp_path):
     bare = {"PHRASELENS_STORE": tmp_path / "far", "HF_HUB_CACHE": tmp_path / "empty"}
+    results = lines(run("extract", "I ate a Big Mac.", SPANISH, "--offline", env=bare))
+    found = [{concept["text"] for concept in result["concepts"]} for result in results]
+    assert found == [{"Big Mac"}, {"amigos", "Plaza Mayor"}]
 
-    def carry():
-        [listed] = lines(run("pack", tmp_path / "a.pack"))
-        run("unpack", tmp_path / "a.pack", env=bare)
-        (tmp_path / "a.pack").unlink()
-        return listed["models"]
 
-    assert carry() == [CLIP_MODEL]
-    assert lines(run("extract", "I ate a Big Mac.", "--offline", env=bare))[0]["status"] == "ok"
-    assert "pack" in run("extract", SPANISH, "--offline", env=bare, status=1).stderr
-    connected = run("extract", SPANISH).stdout
-    assert len(carry()) == 2
-    assert run("extract", SPANISH, "--offline", env=bare).stdout == connected
-    shutil.rmtree(tmp_path / "far")
+def test_an_encoder_needs_a_scorer_of_its_own():
+    assert "Leave out --text-model" in run("extract", "a dog", "--text-model", "clip", status=2).stderr
+
+
+def test_pictures_leave_a_single_word_its_score(plain):
+    [alone] = plain("I see a dog.").concepts
+    [pictured] = Extractor(Everything(), model=ColourLabeler(), store=plain.store)("I see a dog.").concepts
+    assert pictured.images and (pictured.text, pictured.score) == ("dog", alone.score)
 
 
 def test_coverage(street, plain):

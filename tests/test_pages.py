@@ -131,8 +131,11 @@ def test_text_stays_text_and_only_web_urls_are_links(browser, show, service, sto
 
 def test_a_report_needs_no_source(show):
     find = show(phraselens.report(phraselens.Extractor().extract(["I ate a Big Mac with hot sauce."])))
-    assert texts(find("mark")) == ["Big Mac"] and "Phrase" in find(".parts")[0].text and not find("img")
-    assert find(".why")[0].text.startswith("“Big Mac” wins because")
+    assert texts(find("mark")) == ["Big Mac", "hot sauce"] and not find("img")
+    kinds = texts(find(".winner .kind"))
+    assert "food" in kinds and any(kind.endswith(", a name") for kind in kinds)
+    assert "Words" in find(".parts")[0].text and "Pictures" not in find(".parts")[0].text
+    assert "” wins because" in find(".why")[0].text
 
 
 def test_marking_by_keyboard_and_by_selection(browser, show, extractor, tmp_path):

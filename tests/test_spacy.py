@@ -22,8 +22,9 @@ def test_the_entry_point_finds_concepts_by_sentence(sample_store):
 def test_it_needs_no_config():
     nlp = spacy.blank("en")
     nlp.add_pipe("phraselens")
-    doc = nlp("We drove over the golden gate bridge. It is what it is.")
-    assert [span.text for span in doc.spans["concepts"]] == ["golden gate bridge"]
+    doc = nlp("We flew to Paris with our dog. It is what it is.")
+    found = {(span.text, span.label_, span._.concept_proper) for span in doc.spans["concepts"]}
+    assert found == {("Paris", "place", True), ("dog", "animal", False)}
 
 
 def test_a_failed_search_is_not_silent(service):

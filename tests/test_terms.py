@@ -60,6 +60,59 @@ def test_a_domains_own_terms_come_before_the_merely_frequent():
     assert [term.term for term in found] == ["torque wrench", "flux gasket", "high school", "last year"]
 
 
+def said(*pairs):
+    """Results from (sentence, concept) pairs."""
+    return [
+        Result(Sentence(text, number), "ok", [Concept(x, text.index(x), text.index(x) + len(x), 0.9)])
+        for number, (text, x) in enumerate(pairs)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("frame", "one", "other", "rows"),
+    [
+        ("Wir haben die {} nicht gesehen.", "Häuser", "Haus", 1),
+        ("Wir haben das {} nicht gesehen.", "Eis", "Ei", 2),
+        ("No me gustan los {} de la casa.", "paneles solares", "panel solar", 1),
+        ("No me gustan las {} de la casa.", "cocinas", "cocina", 1),
+        ("Nous ne voyons pas les {} de la ville.", "chevaux", "cheval", 1),
+        ("Мы не видели {} и не знаем, что это.", "насосы", "насоса", 1),
+        ("मैंने {} को नहीं देखा है।", "जूतों", "जूते", 1),
+    ],
+)
+def test_terms_merge_in_their_own_language(frame, one, other, rows):
+    english = [("I have not seen the pump that you want.", "pump")] * 5
+    found = phraselens.terms(said(*english, (frame.format(one), one), (frame.format(other), other)))
+    assert len(found) == 1 + rows
+
+
+@pytest.mark.parametrize(
+    ("frame", "ordinary", "rare"),
+    [
+        ("I do not know the {} that you mean.", "people", "gasket"),
+        ("Ich kenne die {} nicht, die du meinst.", "Menschen", "Dichtung"),
+        ("No conozco la {} que tú dices.", "gente", "arandela"),
+        ("私はその{}を知りません。", "人", "冷蔵庫"),
+    ],
+)
+def test_ordinary_words_do_not_lead_in_any_language(frame, ordinary, rare):
+    found = phraselens.terms(said(*[(frame.format(x), x) for x in [ordinary] * 50 + [rare] * 3]))
+    assert [term.term for term in found] == [rare, ordinary]
+
+
+def test_terms_have_kinds_and_can_be_filtered_by_them(tmp_path):
+    sentences = ["Our dog barked in Paris.", "Two dogs ate the pizza."]
+    run("extract", *sentences, "-o", found := tmp_path / "results.parquet")
+    rows = lines(run("terms", found, "--kind", "animal", "--kind", "place"))
+    assert {(x["term"], x["count"], x["proper"], x["kind"]) for x in rows} == {
+        ("dog", 2, False, "animal"),
+        ("Paris", 1, True, "place"),
+    }
+    assert "organisation" in run("terms", found, "--kind", "organization", status=2).stderr
+    with pytest.raises(UsageError, match="no kinds"):
+        phraselens.terms(results("dog"), kinds="animal")
+
+
 def test_exactly_the_listed_terms_are_tagged():
     tagger = TermTagger({"tennis racket": ["bat"], "table tennis racket": [], "C++": [], "McDonald's": []})
     assert tagged(tagger, "TENNIS-RACKETS, a table tennis racket's grip") == [
@@ -80,7 +133,7 @@ def test_the_list_goes_through_a_spreadsheet_and_needs_no_model(tmp_path):
     run("terms", found, "-o", listed := tmp_path / "terms.csv")
     assert listed.read_bytes().startswith("\ufeffterm,count,score,labels,variants,documents,example".encode())
     rows = list(csv.reader(listed.read_text("utf-8-sig").splitlines()))
-    assert "'=Big Macs" in (row[-1] for row in rows)
+    assert "'=Big Macs" in (row[6] for row in rows)
     workbook = openpyxl.Workbook()
     for row in [["My terms"], [], *rows, [None, 3]]:
         workbook.active.append(row)

@@ -1,6 +1,6 @@
 """A chunk of sentences cut into words, and the runs of those words that may be spans."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phraselens.records import Sentence
-from phraselens.text import segment, sentence_starts, stands_alone
+from phraselens.text import Words, segment, sentence_starts, stands_alone
 
 MAX_CHARACTERS = 100_000
 
@@ -93,13 +93,27 @@ class Chunk:
         """Each span's normalised words, joined by spaces."""
         words = self.all_words
         stops = spans.first + spans.length
-        return [" ".join(words[first:stop]) for first, stop in zip(spans.first.tolist(), stops.tolist(), strict=True)]
+        runs = zip(spans.first.tolist(), stops.tolist(), strict=True)
+        return self._without_particles([" ".join(words[first:stop]) for first, stop in runs], spans, Words.phrase)
 
     def queries(self, spans: Spans) -> list[str]:
         """Each span's normalised text, which keeps the punctuation inside it."""
         firsts = spans.first - np.array(self.first_words)[spans.sentence]
         runs = zip(spans.sentence.tolist(), firsts.tolist(), spans.length.tolist(), strict=True)
-        return [self.words[number].query(first, first + length) for number, first, length in runs]
+        queries = [self.words[number].query(first, first + length) for number, first, length in runs]
+        return self._without_particles(queries, spans, Words.query)
+
+    def _without_particles(
+        self, phrases: list[str], spans: Spans, spell: Callable[[Words, int, int], str]
+    ) -> list[str]:
+        """Spell again the spans that have an edge inside a word."""
+        last = spans.first + spans.length - 1
+        is_cut = (spans.start > self._starts[spans.first]) | (spans.end < self._ends[last])
+        for span in np.flatnonzero(is_cut).tolist():
+            words = segment(self.sentences[spans.sentence[span]].text[spans.start[span] : spans.end[span]])
+            if words.words:
+                phrases[span] = spell(words, 0, len(words.words))
+        return phrases
 
     def _count_words_left(self) -> np.ndarray:
         """From each word to the next full stop. One text can hold several sentences, and no span crosses them."""

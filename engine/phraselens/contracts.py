@@ -182,10 +182,11 @@ class TextEncoder(Protocol):
 
 @dataclass(frozen=True)
 class TextModels:
-    """`named` is the encoder that the user asked for. Without one, a sentence's language decides."""
+    """`named` is the encoder that the user asked for. Without one, the scorer's own is used."""
 
     named: str | None
     open: Callable[[str], TextEncoder]
+    runtime: Runtime | None = None
 
 
 class CaptionCounts(NamedTuple):
@@ -209,6 +210,7 @@ class TextFeatures(NamedTuple):
 
     word_logits: Tensor
     phrase_logits: Tensor
+    is_rival: Tensor  # whether sources may move its score
     captions: CaptionCounts | None
     corpus: CorpusCounts | None
 

@@ -9,4 +9,8 @@ MULTILINGUAL_MODEL = "sentence-transformers/clip-ViT-B-32-multilingual-v1"
 WEB_SOURCES = ("bing", "commons", "searxng", "google")
 SAMPLE = "sample"
 RUNNERS_UP = 3
+KINDS = (
+    *("person", "organisation", "place", "event", "work"),
+    *("animal", "plant", "food", "body", "substance", "object", "other"),
+)
 WRITTEN_HERE = "phraselens"  # a key in the metadata of each Parquet file that it writes

@@ -42,6 +42,7 @@ class Concept:
     """A span and its evidence. `labels` and `sources` line up with `images`, with None where one has no label.
 
     `noisy` are those of its labels that draw the penalty, and `parts` what its score is made of.
+    `proper` is true for a name. It and `kind` are None from a scorer that does not tell them, such as `paper`.
     """
 
     text: str
@@ -54,16 +55,16 @@ class Concept:
     paper_score: float | None = None
     sources: Sequence[str] = ()
     noisy: Sequence[str] = ()
+    proper: bool | None = None
+    kind: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {
-            "text": self.text,
-            "start": self.start,
-            "end": self.end,
-            "score": self.score,
-            "labels": list(self.labels),
-            "images": list(self.images),
-        }
+        fields: dict[str, Any] = {"text": self.text, "start": self.start, "end": self.end, "score": self.score}
+        if self.kind is not None:
+            fields["proper"] = self.proper
+            fields["kind"] = self.kind
+        fields["labels"] = list(self.labels)
+        fields["images"] = list(self.images)
         if self.sources:
             fields["sources"] = list(self.sources)
         if self.noisy:
@@ -83,7 +84,9 @@ class Concept:
         hashes, sources, noisy = (
             (*map(str, own),) for own in (images, parts.pop("sources", ()), parts.pop("noisy", ()))
         )
-        return cls(str(text), int(start), int(end), float(score), names, hashes, parts, paper, sources, noisy)
+        proper, kind = parts.pop("proper", None), parts.pop("kind", None)
+        traits = (None, None) if kind is None else (bool(proper), str(kind))
+        return cls(str(text), int(start), int(end), float(score), names, hashes, parts, paper, sources, noisy, *traits)
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,10 +166,11 @@ class Result:
     def _repr_html_(self) -> str:
         from html import escape
 
-        marked = (
-            f'<mark title="{concept.score:.3f}">{escape(text)}</mark>' if concept else escape(text)
-            for text, concept in self.pieces()
-        )
+        def highlighted(concept: Concept) -> str:
+            kind = f" <sub>{escape(concept.kind)}</sub>" if concept.kind else ""
+            return f'<mark title="{concept.score:.3f}">{escape(concept.text)}</mark>{kind}'
+
+        marked = (highlighted(concept) if concept else escape(text) for text, concept in self.pieces())
         note = "" if self.is_sound else f" <small>({escape(f'{self.status}: {self.reason}')})</small>"
         return f'<p dir="auto">{"".join(marked)}{note}</p>'
 
@@ -240,6 +244,7 @@ class Term:
     """`term` is the usual spelling, `score` the mean score, and `labels` the three commonest labels.
 
     `documents` counts the input records that have it. `mention` is where it stands in the `example`, with its pictures.
+    `proper` and `kind` are those that most of its mentions have.
     """
 
     term: str
@@ -250,6 +255,8 @@ class Term:
     documents: int
     example: str
     mention: Concept
+    proper: bool | None = None
+    kind: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "mention"}

@@ -15,7 +15,7 @@ from phraselens.errors import PhraselensError
 from phraselens.records import Sentence
 from phraselens.text import split_sentences
 
-for _name in ("concept_score", "concept_labels"):
+for _name in ("concept_score", "concept_labels", "concept_proper"):
     Span.set_extension(_name, default=None, force=True)
 
 
@@ -106,8 +106,10 @@ class ConceptFinder:
                     group.attrs["problems"].append(result.reason)
                 for concept in result.concepts:
                     start, end = part.start_char + concept.start, part.start_char + concept.end
-                    span = part.doc.char_span(start, end, "CONCEPT", alignment_mode="expand")
-                    span._.concept_score, span._.concept_labels = concept.score, list(concept.labels)
+                    span = part.doc.char_span(start, end, concept.kind or "CONCEPT", alignment_mode="expand")
+                    span._.concept_score = concept.score
+                    span._.concept_labels = list(concept.labels)
+                    span._.concept_proper = concept.proper
                     group.append(span)
             yield from batch
 

@@ -30,7 +30,10 @@ _PLAIN_WORD = re.compile("([a-z0-9]+)")
 _JOINER = re.compile(r"[_@]|[.,:;]\w")  # without these, ICU's words in ASCII are the runs of letters and digits
 _JOINER_OR_STOP = re.compile(r"[_@.!?\n,:;](?<![,:;](?= ))")
 _AS_PLAIN_WORDS = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256)).lower()
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]")
+_UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}"
+_UNSPACED = regex.compile(f"[{_UNSPACED_SCRIPTS}]")
+# In these a particle or an article can be part of a word, so a concept's edge can lie inside one.
+ATTACHING_SCRIPTS = regex.compile(rf"[{_UNSPACED_SCRIPTS}\p{{Hangul}}\p{{Hebrew}}\p{{Arabic}}\p{{M}}]+")
 
 
 class Words(NamedTuple):
@@ -40,6 +43,10 @@ class Words(NamedTuple):
     words: list[str]
     starts: list[int]
     ends: list[int]
+
+    def is_inside_a_word(self, offset: int) -> bool:
+        last = bisect_left(self.starts, offset) - 1
+        return last >= 0 and offset < self.ends[last]
 
     def phrase(self, first: int, stop: int) -> str:
         return " ".join(self.words[first:stop])

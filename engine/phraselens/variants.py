@@ -1,6 +1,7 @@
 """What the spellings of one term share, whatever their case, number, hyphens and possessives."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ _SINGULAR_ENDINGS = ("ss", "us", "is")
 _APOSTROPHES = ("'", "\u2018", "\u2019", "\u02bc")
 _NO_MARK = re.compile(r"[\s\-\u2010-\u2013'\u2018\u2019\u02bc.]")
 _SIGNS = re.compile(r"[+#]*")
+_AS_SIMPLEMMA_CALLS_THEM = {"sh": "hbs", "fil": "tl"}
 
 
 class TermKey(NamedTuple):
@@ -26,6 +28,32 @@ def key_of(term: str) -> TermKey:
     possessives = possessive_places(words)
     keys = [singular(word) for place, word in enumerate(words.words) if place not in possessives]
     return TermKey(tuple(keys), marks_in(words, 0, len(words.words)))
+
+
+def keys_in(language: str | None, terms: Sequence[str]) -> list[TermKey]:
+    """`key_of` for the terms of one language, by its own inflections."""
+    if language in ("en", None):
+        return [*map(key_of, terms)]
+    segmented = [*map(segment, terms)]
+    spellings = [[words.text[start:end] for start, end in zip(*words[2:], strict=True)] for words in segmented]
+    lemmas = _lemmas({word for words in spellings for word in words}, str(language))
+    return [
+        TermKey(tuple(map(lemmas.__getitem__, spelling)), marks_in(words, 0, len(spelling)))
+        for words, spelling in zip(segmented, spellings, strict=True)
+    ]
+
+
+def _lemmas(words: set[str], language: str) -> dict[str, str]:
+    import simplemma
+    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
+    language = _AS_SIMPLEMMA_CALLS_THEM.get(language, language)
+    lemmas = {word: normalise(word) for word in words}
+    if language in SUPPORTED_LANGUAGES:
+        lemmas |= {word: normalise(simplemma.lemmatize(word, language)) for word in words if word.isprintable()}
+    # A noun may also be a form of a verb, as "cocina" is. If its plural leads to it, it stays as it is.
+    reached = set(lemmas.values())
+    return {word: normalise(word) if normalise(word) in reached else lemma for word, lemma in lemmas.items()}
 
 
 def possessive_places(words: Words) -> list[int]:

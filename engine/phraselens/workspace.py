@@ -139,7 +139,7 @@ class Workspace:
 
     def text_models(self, name: str) -> TextModels:
         """`name` is what `--text-model` takes."""
-        return TextModels(_TEXT_MODELS.get(name, name), self.text_encoder)
+        return TextModels(_TEXT_MODELS.get(name, name), self.text_encoder, self.runtime)
 
     def query_encoder(self) -> "ClipQueries":
         """For search by content, which is calibrated for this one model."""

@@ -22,6 +22,7 @@ def extract(
     scorer: o.ScorerName = None,
     top: o.Top = None,
     min_score: o.MinScore = None,
+    kinds: o.Kinds = None,
     runners_up: Annotated[
         int | None, Option(metavar="N", help=f"How many to keep for a report; {RUNNERS_UP} by default.")
     ] = None,
@@ -34,7 +35,7 @@ def extract(
     shard: o.ShardSpec = None,
     method: o.Method,
 ) -> None:
-    """Find the concept expressions in sentences.
+    """Find the things that sentences mention, and say what they are.
 
     Formats: jsonl, table, csv, parquet, conll, json.
     """
@@ -52,6 +53,7 @@ def extract(
         finder,
         top=o.parse_top(top),
         min_score=min_score,
+        kinds=kinds,
         explain=explain,
         runners_up=runners_up,
         shard=shard,

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import phraselens
 from phraselens.cli import unused
 from phraselens.cli.process import Run
-from phraselens.defaults import CLIP_MODEL, MODEL, SCORER
+from phraselens.defaults import CLIP_MODEL, KINDS, MODEL, SCORER
 from phraselens.errors import UsageError
 from phraselens.output.choosing import choose_format
 
@@ -29,10 +29,10 @@ OptionalSources = Annotated[list[str] | None, _SOURCE]
 ImagePaths = Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Images or folders; - reads a list.")]
 WholeSource = Annotated[str | None, Option("--source", metavar="NAME", help="All the images of this source instead.")]
 TextModel = Annotated[
-    str,
-    Option(
-        metavar="NAME", help="The encoder of fused: auto (by language), clip, multilingual, a CLIP model or a folder."
-    ),
+    str, Option(metavar="NAME", help="For fit and its files, an encoder: clip, multilingual, a CLIP model or a folder.")
+]
+Kinds = Annotated[
+    list[str] | None, Option("--kind", metavar="NAME", help=f"Repeatable: keep only these. {', '.join(KINDS)}.")
 ]
 ModelName = Annotated[str, Option("--model", metavar="NAME", help=f"The labeler: {_MODELS}")]
 ModelNames = Annotated[list[str] | None, Option("--model", metavar="NAME", help=f"Repeatable: {_MODELS}")]
@@ -42,7 +42,7 @@ Images = Annotated[int | None, Option(metavar="N", help="Images a span; 5 by def
 Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of text files without a byte-order mark.")]
 Offline = Annotated[bool, Option("--offline", help="Open no socket. HF_HUB_OFFLINE=1 does the same.")]
 ShardSpec = Annotated[str | None, Option("--shard", metavar="I/N", help="Do part I (from 0) of N; see merge.")]
-Top = Annotated[str | None, Option(metavar="K|all", help="How many spans a sentence: 1, or with --terms all.")]
+Top = Annotated[str | None, Option(metavar="K|all", help="How many spans a sentence: all; for paper, clip and npmi 1.")]
 MinScore = Annotated[float | None, Option(metavar="X", help="Leave out spans that score less; fused has a default.")]
 NoisyLabels = Annotated[str | None, Option(metavar="A,B", help="Labels or WordNet ids to penalise; '' for none.")]
 LabelerOfRun = Annotated[
@@ -174,9 +174,9 @@ class Input:
 
 @dataclass
 class Spans:
-    min_words: Annotated[int | None, Option(metavar="N", help="The shortest span; 2 by default.")] = None
+    min_words: Annotated[int | None, Option(metavar="N", help="The shortest span: 1 for fused, else 2.")] = None
     max_words: Annotated[
-        int | None, Option(metavar="N", help="The longest: 6 for fused and on the web, else no limit.")
+        int | None, Option(metavar="N", help="The longest: 8 for fused; else no limit, or 6 on the web.")
     ] = None
     exhaustive: Annotated[bool, Option("--exhaustive", help="Also search spans that hold a phrase without hits.")] = (
         False

@@ -90,6 +90,7 @@ def run_command(command: Callable[[], object]) -> None:
 
 
 def tune_process() -> None:
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # or idle threads spin, and slow any other job on these cores
     gc.set_threshold(200_000, 20, 100)  # chunks make millions of short-lived tuples, and few cycles
     if sys.platform == "linux":
         import ctypes

@@ -13,12 +13,13 @@ def terms(
     *,
     files: Annotated[list[Path], Argument(metavar="RESULTS...", help="The output of extract, or -.")],
     min_count: Annotated[int, Option(metavar="N", help="Leave out rarer expressions.")] = 1,
+    kinds: o.Kinds = None,
     source: o.OptionalSources = None,
     encoding: o.Encoding = "utf-8",
     out: o.Output,
     storage: o.Storage,
 ) -> None:
-    """List a corpus's terms, its own first, with their variants.
+    """List the terms of a corpus. Those that are rare in ordinary text come first.
 
     Formats: jsonl, table, csv, json, and html for a picture glossary.
     """
@@ -30,7 +31,7 @@ def terms(
     with out.open(files) as destination:
         with Watch("results") as watch:
             results = (result for file in files for result in phraselens.read_results(file, encoding))
-            found = phraselens.terms(watch.over(results, lambda result: result.reason), min_count)
+            found = phraselens.terms(watch.over(results, lambda result: result.reason), min_count, kinds=kinds)
         if form == "html":
             page = phraselens.glossary(found, source, store=storage.opened)
             destination.write(page.html)

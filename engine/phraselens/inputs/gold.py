@@ -1,8 +1,8 @@
 """Gold spans, from JSON Lines or CoNLL columns, and the paper's way of sampling them."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from phraselens.inputs.lines import Line, input_error, sound_lines
 from phraselens.inputs.sentences import block_sentence, peek_json, row_sentence
 from phraselens.inputs.tables import json_rows
 from phraselens.records import Sentence, StrPath
-from phraselens.text import segment
+from phraselens.text import ATTACHING_SCRIPTS, segment
 
 log = logging.getLogger("phraselens")
 Offsets = tuple[int, int]
@@ -20,17 +20,22 @@ Offsets = tuple[int, int]
 
 @dataclass(frozen=True)
 class Gold:
-    """`spans` are right answers. In a report's marks, `wrong` are wrong ones, and the reader chose those `added`."""
+    """`spans` are right answers. In a report's marks, `wrong` are wrong ones, and the reader chose those `added`.
+
+    `types` has the kind of each span that was given one.
+    """
 
     sentence: Sentence
     spans: Sequence[Offsets]
     wrong: Sequence[Offsets] | None = None
     added: Sequence[Offsets] = ()
+    types: Mapping[Offsets, str] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         text, tokens = self.sentence.text, self.sentence.tokens
         content = {"text": text} if tokens is None else {"tokens": [text[start:end] for start, end in tokens]}
-        return {"id": self.sentence.id, **content, "gold": self.spans}
+        types = {"types": [*map(self.types.get, self.spans)]} if self.types else {}
+        return {"id": self.sentence.id, **content, "gold": self.spans, **types}
 
 
 def read_gold(path: StrPath, encoding: str = "utf-8") -> list[Gold]:
@@ -71,7 +76,10 @@ def _from_json(path: Path, lines: Iterator[Line]) -> Iterator[Gold]:
         if _cuts_a_word(sentence.text, right):
             shifted.append(row.line)
         added = _offsets(row.fields.get("added"), sentence.text) or ()
-        yield Gold(sentence, right, wrong if "wrong" in row.fields else None, added)
+        types = _types(row.fields.get("types"), row.fields["gold"])
+        if types is None:
+            raise input_error(path, row.line, '"types" must be a list with a name, or null, for each pair in "gold"')
+        yield Gold(sentence, right, wrong if "wrong" in row.fields else None, added, types)
     if shifted:
         cause = "Offsets count code points of the text as it is in the file; no answer can match these"
         log.warning("%s: gold spans cut a word on %d lines, first line %d. %s.", path, len(shifted), shifted[0], cause)
@@ -91,9 +99,18 @@ def _offsets(spans: Any, text: str) -> list[Offsets] | None:
     return sorted({(int(start), int(end)) for start, end in spans})
 
 
+def _types(types: Any, spans: list[list[int]]) -> dict[Offsets, str] | None:
+    if types is None:
+        return {}
+    if not isinstance(types, list) or len(types) != len(spans) or not all(isinstance(x, str | None) for x in types):
+        return None
+    return {(int(start), int(end)): name for (start, end), name in zip(spans, types, strict=True) if name}
+
+
 def _cuts_a_word(text: str, spans: Sequence[Offsets]) -> bool:
-    _, _, starts, ends = segment(text)
-    inside = any(start < edge < end for span in spans for edge in span for start, end in zip(starts, ends, strict=True))
+    words = segment(text)
+    edges = (edge for span in spans for edge in span if words.is_inside_a_word(edge))
+    inside = any(not ATTACHING_SCRIPTS.search(text, edge - 1, edge + 1) for edge in edges)
     return inside or any(text[start].isspace() or text[end - 1].isspace() for start, end in spans)
 
 
@@ -117,7 +134,9 @@ def _from_conll(path: Path, lines: Iterator[Line]) -> Iterator[Gold]:
             )
         sentence = block_sentence(block, number)
         tokens = sentence.tokens or []
-        yield Gold(sentence, [(tokens[a][0], tokens[b - 1][1]) for a, b in conll.tagged_spans(tags)])
+        spans = {(tokens[first][0], tokens[stop - 1][1]): tags[first][2:] for first, stop in conll.tagged_spans(tags)}
+        types = {span: name for span, name in spans.items() if name not in ("", "CONCEPT")}
+        yield Gold(sentence, list(spans), types=types)
     if len(malformed) > total / 2:
         raise input_error(
             path,

@@ -16,7 +16,6 @@ from phraselens.jobs.job import counted
 from phraselens.pipeline.choose import Top
 from phraselens.pipeline.extractor import Extractor
 from phraselens.records import Concept, Result, Sentence
-from phraselens.scoring.registry import Defaults
 
 _MOST_CHARACTERS = 5000  # of a sentence, for the random baseline
 
@@ -73,7 +72,7 @@ def evaluate(
         pipeline = extractors[name].pipeline(labels=choices[name].explain, search=search)
         runs[name] = counted(pipeline.stream(sentences, choices[name]), progress)
     if baselines:
-        lengths = extractor.rules.lengths(Defaults(), extractor.source.traits.is_remote)
+        lengths = next(iter(extractors.values())).lengths
         runs["random"] = [_random_result(sentence, lengths, baseline_top) for sentence in sentences]
     return [judge(name, gold, results) for name, results in runs.items()]
 

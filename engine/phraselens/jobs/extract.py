@@ -9,7 +9,7 @@ from phraselens.jobs.job import Job, LinesJob
 from phraselens.jobs.shards import Shard
 from phraselens.output.destination import Destination
 from phraselens.output.formats import write_results
-from phraselens.pipeline.choose import Choice, Top
+from phraselens.pipeline.choose import Choice, Kinds, Top
 from phraselens.pipeline.finder import Finder
 from phraselens.pipeline.spans import numbered
 from phraselens.records import Result, Sentence, StrPath
@@ -23,6 +23,7 @@ def extract(
     *,
     top: Top = "auto",
     min_score: float | None = None,
+    kinds: Kinds = None,
     explain: bool = False,
     runners_up: int | None = None,
     shard: str | None = None,
@@ -32,7 +33,7 @@ def extract(
 
     `inputs` are files that `save` must not replace, besides those of `read_sentences` and of the extractor.
     """
-    choice = extractor.choice(top, min_score, explain, runners_up)
+    choice = extractor.choice(top, min_score, explain, runners_up, kinds)
     protected = [*inputs, *extractor.files()]
     if isinstance(sentences, SentencesInFiles):
         protected += sentences.files

@@ -1,33 +1,43 @@
 """A corpus's expressions, summed up from its results."""
 
-import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import TypeVar
 
+from phraselens.defaults import KINDS
+from phraselens.errors import UsageError
+from phraselens.jobs.term_ranks import ranked
+from phraselens.languages import guess_language, languages_for
+from phraselens.pipeline.choose import checked_kinds
 from phraselens.records import Concept, Result, Term
-from phraselens.text import segment
-from phraselens.variants import TermKey, key_of
+from phraselens.text import normalise
+from phraselens.variants import TermKey, key_of, keys_in
 
 _ARTICLE = re.compile(r"(an?|the|some) +(?=\S+ +\S)")
 _NUMBER = re.compile(r"(?i:\d{1,2}|two|three|four|five|six|seven|eight|nine|ten|several|many) +(?=\S+ +.*[^s]s$)")
 _POSSESSIVE = re.compile(r"['\u2019]s$")
-_RAREST, _COMMONEST = 1e-6, 1e-3  # of a word's share in ordinary English
 _GOOD_EXAMPLE_LENGTH = 80
+_EVIDENCE_OF_CORPUS = 8.0  # what a term's own sentences need, to overrule the language of all the others
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
 class _Tally:
     spellings: Counter[str] = field(default_factory=Counter)
     labels: Counter[str] = field(default_factory=Counter)
+    traits: Counter[tuple[bool | None, str | None]] = field(default_factory=Counter)  # proper, and kind
+    evidence: dict[str, float] = field(default_factory=dict)  # for each language
+    language: str | None = None
     score: float = 0.0
     documents: list[int] = field(default_factory=list)
     example: tuple[tuple[float, ...], str, Concept] | None = None
 
     def add(self, concept: Concept, result: Result, document: int) -> None:
         self.spellings[" ".join(concept.text.split())] += 1
+        self.traits[concept.proper, concept.kind] += 1
         if concept.labels:
             self.labels.update(filter(None, concept.labels))
         self.score += concept.score
@@ -38,33 +48,114 @@ class _Tally:
             self.example = merit, result.text, concept
 
     def absorb(self, other: "_Tally") -> None:
-        self.spellings.update(_without_opening(spelling) for spelling in other.spellings.elements())
+        assert self.example and other.example
+        self.spellings += other.spellings
         self.labels += other.labels
-        self.score, self.documents = self.score + other.score, list({*self.documents, *other.documents})
+        self.traits += other.traits
+        self.score += other.score
+        self.documents = list({*self.documents, *other.documents})
+        self.example = max(self.example, other.example, key=lambda example: example[0])
 
     def as_term(self) -> Term:
         assert self.example
-        spellings, count = [spelling for spelling, _ in self.spellings.most_common()], self.spellings.total()
+        spellings = [spelling for spelling, _ in self.spellings.most_common()]
         if (plain := _POSSESSIVE.sub("", spellings[0])) in spellings[1:]:
             spellings.sort(key=plain.__ne__)
-        score, labels = float(f"{self.score / count:.6g}"), [name for name, _ in self.labels.most_common(3)]
-        return Term(spellings[0], count, score, labels, spellings[1:], len(self.documents), *self.example[1:])
+        count = self.spellings.total()
+        _, example, mention = self.example
+        return Term(
+            term=spellings[0],
+            count=count,
+            score=float(f"{self.score / count:.6g}"),
+            labels=[name for name, _ in self.labels.most_common(3)],
+            variants=spellings[1:],
+            documents=len(self.documents),
+            example=example,
+            mention=mention,
+            proper=_commonest(proper for proper, _ in self.traits.elements()),
+            kind=_commonest(kind for _, kind in self.traits.elements()),
+        )
 
 
-def terms(results: Iterable[Result], min_count: int = 1) -> list[Term]:
-    """A row for each term and its variants, the text's own first. Incomplete results may be wrong, and are left out."""
-    tallies, keys = defaultdict[TermKey, _Tally](_Tally), dict[str, TermKey]()
+def terms(results: Iterable[Result], min_count: int = 1, *, kinds: Iterable[str] | str | None = None) -> list[Term]:
+    """A row for each term and its variants. Those that are rare in ordinary text come first.
+
+    Args:
+        results: Incomplete ones may be wrong, and are left out.
+        min_count: Leave out terms with fewer mentions.
+        kinds: Give only the terms that most often have one of these kinds.
+    """
+    tallies = _merged(_by_spelling(results))
+    wanted = _checked(kinds, tallies) if kinds else ()
+    found = ranked([tally.as_term() for tally in tallies], [tally.language for tally in tallies])
+    return [term for term in found if term.count >= min_count and (not wanted or term.kind in wanted)]
+
+
+def _checked(kinds: Iterable[str] | str, tallies: Sequence[_Tally]) -> Sequence[str]:
+    given = {kind for tally in tallies for _, kind in tally.traits if kind}
+    if tallies and not given:
+        raise UsageError("These results have no kinds. Extract with the default scorer, or leave out --kind.")
+    return checked_kinds(kinds, KINDS if given <= set(KINDS) else sorted(given))
+
+
+def _by_spelling(results: Iterable[Result]) -> dict[str, _Tally]:
+    """Each with its language. A term that a list tagged goes by that list's spelling, which may join synonyms."""
+    tallies = defaultdict[str, _Tally](_Tally)
+    sentences_by_language = Counter[str]()
     documents = groupby((result for result in results if result.is_sound), lambda x: (x.sentence.file, x.id))
-    for document, (_, own) in enumerate(documents):
-        for result, concept in ((x, span) for x in own for span in x.concepts):
-            spelling = concept.parts.get("term", concept.text)  # tagged by a list, which may join synonyms
-            tallies[keys.get(spelling) or keys.setdefault(spelling, key_of(spelling))].add(concept, result, document)
-    for key, tally in list(tallies.items()):  # "two tennis rackets" joins "tennis racket", and "Three Rivers" stays
+    for document, (_, in_document) in enumerate(documents):
+        for result in in_document:
+            guesses: dict[Sequence[str], tuple[str, float] | None] = {}  # one for each script
+            for concept in result.concepts:
+                tally = tallies[concept.parts.get("term", concept.text)]
+                tally.add(concept, result, document)
+                if (languages := languages_for(concept.text)) not in guesses:
+                    guesses[languages] = guess_language(result.text, languages)
+                if guess := guesses[languages]:
+                    language, lead = guess
+                    tally.evidence[language] = tally.evidence.get(language, 0.0) + lead
+            sentences_by_language.update(guess[0] for guess in guesses.values() if guess)
+
+    for spelling, tally in tallies.items():
+        tally.language = _language_of(tally, languages_for(spelling), sentences_by_language)
+    return tallies
+
+
+def _language_of(tally: _Tally, languages: Sequence[str], sentences: Counter[str]) -> str | None:
+    total = 1 + sum(map(sentences.__getitem__, languages))
+
+    def support(language: str) -> float:
+        return tally.evidence.get(language, 0.0) + _EVIDENCE_OF_CORPUS * sentences[language] / total
+
+    return max(languages, key=support, default=None)
+
+
+def _merged(by_spelling: dict[str, _Tally]) -> list[_Tally]:
+    by_key: dict[TermKey, _Tally] = {}
+    by_lower_case: dict[str, _Tally] = {}  # one spelling is one term, whichever language its sentences seemed to be in
+    commonest_first = sorted(by_spelling, key=lambda spelling: -by_spelling[spelling].spellings.total())
+    keys = dict(_keys(by_spelling))
+    for spelling in commonest_first:
+        tally = by_spelling[spelling]
+        target = by_lower_case.get(normalise(spelling)) or by_key.setdefault(keys[spelling], tally)
+        by_lower_case[normalise(spelling)] = target
+        if target is not tally:
+            target.absorb(tally)
+
+    for key, tally in list(by_key.items()):  # "two tennis rackets" joins "tennis racket", and "Three Rivers" stays
         bare = {key_of(rest) if (rest := _without_opening(x)) != x else key for x in tally.spellings}
-        if len(bare) == 1 and (target := bare.pop()) != key and target in tallies:
-            tallies[target].absorb(tallies.pop(key))
-    found = (tally.as_term() for tally in tallies.values() if tally.spellings.total() >= min_count)
-    return sorted(found, key=lambda term: (-_weight(term), term.term))
+        if len(bare) == 1 and (bare_key := bare.pop()) != key and bare_key in by_key:
+            tally.spellings = Counter(map(_without_opening, tally.spellings.elements()))
+            by_key[bare_key].absorb(by_key.pop(key))
+    return list(by_key.values())
+
+
+def _keys(by_spelling: dict[str, _Tally]) -> Iterator[tuple[str, TermKey]]:
+    by_language = defaultdict(list)
+    for spelling, tally in by_spelling.items():
+        by_language[tally.language].append(spelling)
+    for language, spellings in by_language.items():
+        yield from zip(spellings, keys_in(language, spellings), strict=True)
 
 
 def _without_opening(spelling: str) -> str:
@@ -72,10 +163,6 @@ def _without_opening(spelling: str) -> str:
     return spelling[opening.end() :] if opening else spelling
 
 
-def _weight(term: Term) -> float:
-    """Its score, how often and how widely it is used, and how rare its words are in ordinary English."""
-    from wordfreq import get_frequency_dict
-
-    shares = [get_frequency_dict("en", "small").get(word, 0) for word in segment(term.term).words] or [0]
-    rarities = [math.log10(_COMMONEST / min(max(share, _RAREST), _COMMONEST)) for share in shares]
-    return term.score * math.log(0.5 + math.sqrt(term.count * term.documents)) * (0.1 + max(rarities) + min(rarities))
+def _commonest(values: Iterable[T | None]) -> T | None:
+    counts = Counter(value for value in values if value is not None)
+    return max(counts, key=counts.__getitem__, default=None)

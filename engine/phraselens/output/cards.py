@@ -35,6 +35,8 @@ def span_of(span: Concept, gallery: Gallery, noisy: frozenset[str] | None = None
         "start": span.start,
         "end": span.end,
         "score": span.score,
+        "proper": span.proper,
+        "kind": span.kind,
         "parts": span.parts,
         "inLogOdds": entry_with_parts(span.parts).parts_are_log_odds,
         "images": images,

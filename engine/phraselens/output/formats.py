@@ -171,23 +171,23 @@ def _spans_in_rows(result: Result) -> Sequence[Concept | None]:
 
 
 def _csv_rows(result: Result, parts: Sequence[str]) -> Iterator[Row]:
-    blank = result.heading() | dict.fromkeys((*_CONCEPT_COLUMNS, *parts)) | {"reason": result.reason}
+    blank = result.heading() | dict.fromkeys((*_CONCEPT_COLUMNS, *parts, "proper", "kind")) | {"reason": result.reason}
     for span in _spans_in_rows(result):
         row = dict(blank)
         if span:
             row.update(concept=span.text, start=span.start, end=span.end, score=span.score)
-            row.update(labels=span.labels, sources=span.sources)
+            row.update(labels=span.labels, sources=span.sources, proper=span.proper, kind=span.kind)
             row.update((name, span.parts[name]) for name in parts)
         yield row
 
 
 def _table_rows(result: Result, parts: Sequence[str]) -> Iterator[Row]:
     for number, span in enumerate(_spans_in_rows(result)):
-        row = dict.fromkeys(("concept", "score", "labels", "pictures", *parts, "note"))
+        row = dict.fromkeys(("id", "text", "concept", "kind", "proper", "score", "labels", "pictures", *parts, "note"))
         if number == 0:
-            row = {"id": result.id, "text": result.text, **row, "note": result.note or None}
+            row.update(id=result.id, text=result.text, note=result.note or None)
         if span:
-            row.update(concept=span.text, score=span.score)
+            row.update(concept=span.text, kind=span.kind, proper=span.proper, score=span.score)
             row.update(labels=_tallied(span.labels) or None, pictures=_tallied(span.sources) or None)
             row.update((name, span.parts[name]) for name in parts)
         yield row
@@ -201,15 +201,16 @@ def _as_conll(result: Result) -> str:
     text, lines = result.text, []
     if not result.is_sound:
         lines.append(f"# id = {result.id!r}, {result.status}: {result.reason!r}")
-    for start, end in result.sentence.tokens or _tokens(text):
+    for start, end in result.sentence.tokens or _tokens(text, result.concepts):
         concept = next((concept for concept in result.concepts if concept.start <= start < concept.end), None)
         tag = "O" if concept is None else "B-CONCEPT" if start == concept.start else "I-CONCEPT"
         lines.append(f"{' '.join(text[start:end].split())}\t{tag}")
     return "\n".join(lines) + "\n\n"
 
 
-def _tokens(text: str) -> Iterator[tuple[int, int]]:
-    """Words, and the runs of punctuation between them."""
+def _tokens(text: str, concepts: Sequence[Concept]) -> Iterator[tuple[int, int]]:
+    """Words, and the runs of punctuation between them. A particle that a concept leaves out is a token too."""
     words = segment(text)
-    for start, end in pairwise(sorted({0, *words.starts, *words.ends, len(text)})):
+    concept_edges = [edge for concept in concepts for edge in (concept.start, concept.end)]
+    for start, end in pairwise(sorted({0, *words.starts, *words.ends, *concept_edges, len(text)})):
         yield from (found.span() for found in re.compile(r"\S+").finditer(text, start, end))

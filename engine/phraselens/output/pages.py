@@ -22,9 +22,9 @@ from phraselens.output.plot import plots_of
 from phraselens.output.reasons import PARTS
 from phraselens.output.tables import cell_text
 from phraselens.pipeline.extractor import Extractor
-from phraselens.records import Result, StrPath, Term
+from phraselens.records import Concept, Result, StrPath, Term
 from phraselens.sources.files import read
-from phraselens.text import segment
+from phraselens.text import Words, segment
 
 _SCRIPTS = ("elements.js", "marks.js", "cards.js", "page.js")
 Tables = Mapping[str, Iterable[Mapping[str, Any]]]
@@ -48,8 +48,16 @@ def results_page(results: Iterable[Result], gallery: Gallery, noisy: frozenset[s
     for result in results:
         is_early = any(concept.images and not concept.sources for concept in result.concepts)
         card, words = card_of({"": result}, gallery, noisy if insist or is_early else None), segment(result.text)
-        cards.append(card | {"starts": words.starts, "ends": words.ends})
+        # A selection grows to whole words, or to where a concept ends inside one.
+        starts = sorted({*words.starts, *_edges_inside(words, result.concepts)})
+        ends = sorted({*words.ends, *_edges_inside(words, result.concepts)})
+        cards.append(card | {"starts": starts, "ends": ends})
     return _page("Concept expressions", cards, gallery, markable=True)
+
+
+def _edges_inside(words: Words, concepts: Sequence[Concept]) -> list[int]:
+    edges = (edge for concept in concepts for edge in (concept.start, concept.end))
+    return [edge for edge in edges if words.is_inside_a_word(edge)]
 
 
 def glossary_page(terms: Iterable[Term], gallery: Gallery) -> Page:

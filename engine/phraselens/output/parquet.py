@@ -18,6 +18,7 @@ _CLASS = {"label": _TEXT, "label_id": _TEXT, "confidence": _NUMBER}
 _SPANS = pa.list_(
     pa.struct(
         {"text": _TEXT, "start": _WHOLE, "end": _WHOLE, "score": _NUMBER, "paper_score": _NUMBER}
+        | {"proper": pa.bool_(), "kind": _TEXT}
         | {"labels": _TEXTS, "images": _TEXTS, "sources": _TEXTS, "noisy": _TEXTS, "parts": _TEXT}
     )
 )

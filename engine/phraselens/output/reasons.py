@@ -56,7 +56,7 @@ def _by_stage(gaps: dict[str, float], one: str, other: str, own_images: int, oth
     stage, against = max(gaps, key=gaps.__getitem__), min(gaps, key=gaps.__getitem__)
     by_number = f"it has {_pictures(own_images)} and {other} has {other_images or 'none'}"
     reasons = {
-        "words": f"its words, with their case and neighbours, look more like one name than those of {other}",
+        "words": f"its words, with their case and neighbours, look more like one thing than those of {other}",
         "phrases": f"read as a whole, it is more of a set phrase than {other}",
         "pictures": by_number if own_images > other_images else f"the source favours it over {other}",
         "corpus": f"its words keep together in your corpus more than those of {other}",

@@ -11,7 +11,7 @@ from phraselens.contracts import Embedder, Label, Labeler, Model, Runtime, Score
 from phraselens.defaults import CLIP_MODEL, MODEL
 from phraselens.errors import UsageError
 from phraselens.inference import Inference
-from phraselens.pipeline.choose import Choice, Top
+from phraselens.pipeline.choose import Choice, Kinds, Top
 from phraselens.pipeline.finder import Finder
 from phraselens.pipeline.observe import Observer
 from phraselens.pipeline.propose import proposer_for
@@ -19,7 +19,7 @@ from phraselens.pipeline.spans import SpanRules
 from phraselens.pipeline.steps import Pipeline
 from phraselens.records import StrPath
 from phraselens.scoring.fused import FusedScorer
-from phraselens.scoring.registry import entry_of
+from phraselens.scoring.registry import defaults_of, entry_of
 from phraselens.sources.collection.index_files import caption_tables
 from phraselens.sources.web.options import WebOptions
 from phraselens.store import Store
@@ -39,7 +39,7 @@ class Extractor(Finder):
         scorer: By default `fused`, which needs no source, or `paper` with a `watson:` model.
         model: The labeler.
         clip_model: The model that embeds pictures.
-        text_model: The text encoder of `fused`.
+        text_model: The encoder of a scorer file that `fit` made for one. The default scorer needs none.
         rules: Which runs of words may be answers.
         noisy_labels: The labels or WordNet ids that draw the penalty.
         store: Where searches, labels and embeddings are kept.
@@ -89,8 +89,10 @@ class Extractor(Finder):
         other._set_labeler(model)
         return other
 
-    def choice(self, top: Top, min_score: float | None, explain: bool, runners_up: int | None) -> Choice:
-        return Choice.of(entry_of(self.scorer).defaults, top, min_score, explain, runners_up)
+    def choice(
+        self, top: Top, min_score: float | None, explain: bool, runners_up: int | None, kinds: Kinds = None
+    ) -> Choice:
+        return Choice.of(defaults_of(self.scorer), top, min_score, explain, runners_up, kinds)
 
     def pipeline(self, *, labels: bool = True, search: Search | None = None) -> Pipeline:
         """A job that runs several pipelines gives them one `search`, so that they share one budget of queries."""
@@ -135,7 +137,7 @@ class Extractor(Finder):
                 "This scorer judges spans by their pictures, so it needs a --source that has some: `sample`, a web "
                 "source such as `commons`, or your own images after `phraselens index PATH --name NAME`."
             )
-        self.lengths: SpanLengths = self.rules.lengths(entry.defaults, self.source.traits.is_remote)
+        self.lengths: SpanLengths = self.rules.lengths(defaults_of(self.scorer), self.source.traits.is_remote)
 
 
 def _noisy_names(wanted: Sequence[str], labeler: Model[Label | None]) -> frozenset[str]:

@@ -3,10 +3,9 @@
 from phraselens.contracts import Scorer, SourceTraits, TextModels
 from phraselens.pipeline.spans import SpanRules
 from phraselens.proposing.proposal import Proposer, ProposerSettings
-from phraselens.scoring.registry import entry_of
+from phraselens.scoring.registry import defaults_of, entry_of
 
 
 def proposer_for(scorer: Scorer, rules: SpanRules, source: SourceTraits, text_models: TextModels) -> Proposer:
-    entry = entry_of(scorer)
-    lengths = rules.lengths(entry.defaults, source.is_remote)
-    return entry.proposer(scorer, ProposerSettings(lengths, rules.exhaustive, source.counts, text_models))
+    lengths = rules.lengths(defaults_of(scorer), source.is_remote)
+    return entry_of(scorer).proposer(scorer, ProposerSettings(lengths, rules.exhaustive, source.counts, text_models))

@@ -1,5 +1,7 @@
 """The end of the pipeline: a result for each sentence."""
 
+from collections.abc import Sequence
+
 from phraselens.pipeline.choose import Chosen
 from phraselens.pipeline.describe import Described, Description
 from phraselens.pipeline.gathered import Gathered
@@ -14,6 +16,8 @@ def results_of(gathered: Gathered, scored: Scored, chosen: Chosen, described: De
     phrases = retrieved.phrases
     starts = retrieved.spans.start.tolist()
     ends = retrieved.spans.end.tolist()
+    proper: Sequence[bool | None] = gathered.proposal.proper or [None] * len(starts)
+    kinds: Sequence[str | None] = gathered.proposal.kinds or [None] * len(starts)
     part_columns = list(scored.parts.items())
     failures = {**described.failures, **gathered.failures}
 
@@ -26,7 +30,20 @@ def results_of(gathered: Gathered, scored: Scored, chosen: Chosen, described: De
             parts[name] = column[span]
         paper = scored.paper[span] if images and scored.paper else None
         total = scored.totals[span]
-        return Concept(text[start:end], start, end, total, [*labels], images, parts, paper, sources, noisy)
+        return Concept(
+            text[start:end],
+            start,
+            end,
+            total,
+            [*labels],
+            images,
+            parts,
+            paper,
+            sources,
+            noisy,
+            proper[span],
+            kinds[span],
+        )
 
     results = []
     for number, sentence in enumerate(gathered.chunk.sentences):

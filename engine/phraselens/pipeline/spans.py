@@ -17,7 +17,7 @@ _CHARACTERS_A_SENTENCE = 100  # longer sentences make a chunk end early
 class SpanRules:
     """Which runs of words may be answers. None stands for the scorer's default.
 
-    `min_words` is then 2. `max_words` is 6 on the web and for `fused`, and otherwise has no limit.
+    That is 1 to 8 words for `fused`. For the others it is 2 or more, and on the web at most 6.
     With `exhaustive`, a span is searched even if it holds a phrase that has no hits.
     """
 

@@ -60,7 +60,7 @@ class Pipeline:
     def _answer(self, gathered: Gathered, choice: Choice) -> list[Result]:
         """Score, choose and describe."""
         scored = self._score(gathered)
-        chosen = choose(gathered.retrieved.spans, scored.totals, gathered.proposal.precedence, choice)
+        chosen = choose(gathered.retrieved.spans, scored.totals, gathered.proposal, choice)
         described = describe(gathered, chosen, self.label_images, self.noisy)
         return results_of(gathered, scored, chosen, described, choice.explain)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from phraselens.contracts import Needs
 from phraselens.errors import UsageError
 from phraselens.inputs.term_lists import read_terms
-from phraselens.pipeline.choose import Choice, Top
+from phraselens.pipeline.choose import Choice, Kinds, Top
 from phraselens.pipeline.finder import Finder
 from phraselens.pipeline.observe import Observer
 from phraselens.pipeline.steps import Pipeline
@@ -47,10 +47,12 @@ class TermTagger(Finder):
         source = NoSource()
         self._pipeline = Pipeline(term_list, Observer(source, source.start(), _NOTHING))
 
-    def choice(self, top: Top, min_score: float | None, explain: bool, runners_up: int | None) -> Choice:
+    def choice(
+        self, top: Top, min_score: float | None, explain: bool, runners_up: int | None, kinds: Kinds = None
+    ) -> Choice:
         if min_score is not None or explain or runners_up:
             raise UsageError("A list of terms scores nothing. Leave out --min-score, --explain and --runners-up.")
-        return Choice.of(_DEFAULTS, top, runners_up=runners_up)
+        return Choice.of(_DEFAULTS, top, runners_up=runners_up, kinds=kinds)
 
     def pipeline(self, *, labels: bool = True) -> Pipeline:
         return self._pipeline  # it searches nothing, so one run leaves no trace in it

@@ -31,6 +31,8 @@ class Proposal:
 
     spans: Spans | SpansByLength
     features: TextFeatures | None = None  # from the network
+    proper: Sequence[bool] = ()  # from the network too, unless it runs on a downloaded encoder
+    kinds: Sequence[str] = ()
     terms: Sequence[str] = ()  # from a term list
     precedence: np.ndarray | None = None  # between equal scores the lower wins; by default it is the length
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from phraselens.contracts import Evidence, TextFeatures
 from phraselens.proposing.network.candidates import best_in_sentence, sum_by_sentence
-from phraselens.proposing.network.words import Standardise
+from phraselens.proposing.network.standardise import Standardise
 from phraselens.scoring.coherence import mean_cosine, summed
 
 # Each kind of source has a stage of its own. Scorer files hold these names.
@@ -22,7 +22,7 @@ class SourceFeatures(NamedTuple):
     """What one kind of source says about each span. `trust` is 0 for a span that it says nothing about."""
 
     kind: str
-    sentence: Tensor
+    contest: Tensor  # the same number for spans that are rivals
     text_logit: Tensor
     trust: Tensor
     features: Tensor
@@ -31,14 +31,16 @@ class SourceFeatures(NamedTuple):
 def source_features(evidence: Evidence, text: TextFeatures, paper: Tensor | None) -> list[SourceFeatures]:
     """An entry for each kind of source that knows any of the spans. `paper` is the paper's score of each."""
     text_logit = text.word_logits + text.phrase_logits
-    behind_the_best = (best_in_sentence(text_logit, evidence.sentence) - text_logit).clamp(max=8)
+    contest = 2 * evidence.sentence + text.is_rival
+    behind_the_best = (best_in_sentence(text_logit, contest) - text_logit).clamp(max=8)
     of_the_text = [evidence.length.double().log(), text_logit, text_logit.clamp(min=0), behind_the_best]
     found = []
 
     def add(kind: str, trust: Tensor, columns: list[Tensor]) -> None:
+        trust = trust * text.is_rival
         if trust.any():
             features = torch.stack(columns, dim=1)
-            found.append(SourceFeatures(kind, evidence.sentence, text_logit, trust.double(), features))
+            found.append(SourceFeatures(kind, contest, text_logit, trust.double(), features))
 
     if evidence.embeddings is not None and paper is not None:
         sums, counts = summed(evidence.embeddings, evidence.images)
@@ -79,12 +81,12 @@ def added_by(stages: Mapping[str, PictureStage], sources: Sequence[SourceFeature
     The lift that the text's favourites get is taken back, since a large source has pictures of anything.
     So pictures decide between spans, and a score means the same with any source.
     """
-    sentence = sources[0].sentence
+    contest = sources[0].contest
     text_logit = sources[0].text_logit
     lift = torch.stack([stages[source.kind](source) for source in sources]).sum(dim=0)
     shares = [(source.trust > 0).double() * (1 - KEPT_LIFT[source.kind]) for source in sources]
     share_taken_back = torch.stack(shares).sum(dim=0)
 
-    odds = (text_logit - best_in_sentence(text_logit, sentence)).exp()
-    lift_of_favourites = sum_by_sentence(odds * lift, sentence) / sum_by_sentence(odds, sentence).clamp(min=1)
-    return lift - lift_of_favourites[sentence] * share_taken_back
+    odds = (text_logit - best_in_sentence(text_logit, contest)).exp()
+    lift_of_favourites = sum_by_sentence(odds * lift, contest) / sum_by_sentence(odds, contest).clamp(min=1)
+    return lift - lift_of_favourites[contest] * share_taken_back

@@ -27,6 +27,12 @@ class Defaults:
     max_words: int | None = None
     min_score: float = -math.inf  # for the best span
     min_score_of_several: float = -math.inf  # for further spans, and for every one when all are asked for
+    min_score_of_one_word: float = -math.inf  # a doubtful word is seldom a noun; a doubtful phrase lacks only an edge
+    kinds: Sequence[str] = ()  # those that its concepts can have
+
+
+# A scorer for a downloaded encoder gives the best span of several words.
+ENCODER_DEFAULTS = Defaults(max_words=6, min_score=0.03, min_score_of_several=0.2)
 
 
 def _every_span(scorer: Scorer, settings: ProposerSettings) -> Proposer:
@@ -34,9 +40,34 @@ def _every_span(scorer: Scorer, settings: ProposerSettings) -> Proposer:
 
 
 def _network(scorer: FusedScorer, settings: ProposerSettings) -> Proposer:
-    from phraselens.proposing.network.proposer import NetworkProposer
+    from phraselens.proposing.network.concepts import ConceptNetwork
+    from phraselens.proposing.network.proposer import ConceptProposer, EncoderProposer
 
-    return NetworkProposer(scorer.fitted.text, scorer.fitted.name, settings)
+    text, name = scorer.fitted.text, scorer.fitted.name
+    if isinstance(text, ConceptNetwork):
+        return ConceptProposer(text, name, settings)
+    return EncoderProposer(text, name, settings)
+
+
+def _papers_defaults(scorer: Scorer) -> Defaults:
+    return Defaults()
+
+
+def _network_defaults(scorer: FusedScorer) -> Defaults:
+    from phraselens.proposing.network.concepts import ConceptNetwork
+
+    text = scorer.fitted.text
+    if not isinstance(text, ConceptNetwork):
+        return ENCODER_DEFAULTS
+    return Defaults(
+        top=None,
+        min_words=1,
+        max_words=text.longest_fitted,
+        min_score=0.03,
+        min_score_of_several=0.25,
+        min_score_of_one_word=0.45,
+        kinds=text.kinds,
+    )
 
 
 def _settings(scorer: Any) -> dict[str, object]:
@@ -58,7 +89,7 @@ class Entry:
     scorer: type
     proposer: Callable[[Any, ProposerSettings], Proposer] = _every_span
     reads_text: bool = False  # if so it uses a text model, and needs no source
-    defaults: Defaults = Defaults()
+    defaults: Callable[[Any], Defaults] = _papers_defaults
     options: Collection[str] = ()  # those of `images` and `weights` that it takes
     parts: Collection[str] = ()  # what each of its scores is made of
     parts_are_log_odds: bool = False
@@ -70,7 +101,7 @@ ENTRIES = {
         FusedScorer,
         _network,
         reads_text=True,
-        defaults=Defaults(max_words=6, min_score=0.03, min_score_of_several=0.2),
+        defaults=_network_defaults,
         options=["images"],
         parts=["words", "phrases", "pictures"],
         parts_are_log_odds=True,
@@ -97,6 +128,10 @@ def entry_of(scorer: Scorer) -> Entry:
     """A subclass has the entry of its nearest built-in class."""
     by_class = {entry.scorer: entry for entry in ENTRIES.values()}
     return next((by_class[kind] for kind in type(scorer).__mro__ if kind in by_class), _USERS_OWN)
+
+
+def defaults_of(scorer: Scorer) -> Defaults:
+    return entry_of(scorer).defaults(scorer)
 
 
 def entry_with_parts(parts: Collection[str]) -> Entry:

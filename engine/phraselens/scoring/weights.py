@@ -3,10 +3,10 @@
 import copy
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,23 +16,24 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from phraselens.errors import UsageError, cause_of
-from phraselens.proposing.network.phrases import PhraseStage
-from phraselens.proposing.network.stages import TextStages
-from phraselens.proposing.network.words import WordStage
+from phraselens.proposing.network.concepts import ConceptNetwork
+from phraselens.proposing.network.encoders.phrases import PhraseStage
+from phraselens.proposing.network.encoders.stages import TextStages
+from phraselens.proposing.network.encoders.words import WordStage
 from phraselens.records import StrPath
 from phraselens.scoring.pictures import KEPT_LIFT, PictureStage
 from phraselens_models.files import whole_file
 
-FORMAT = 1
+ENCODER_FORMAT, NETWORK_FORMAT = 1, 2
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
 Stage = TypeVar("Stage", bound=nn.Module)
 
 
 @dataclass(frozen=True)
 class Weights:
-    """`text` has the stages for each encoder. `pictures` has a stage for each kind of source that was fitted."""
+    """`text` reads the sentences. `pictures` has a stage for each kind of source that was fitted."""
 
-    text: list[TextStages]
+    text: ConceptNetwork | TextStages
     pictures: Mapping[str, PictureStage] = field(default_factory=dict)
     name: str = "these weights"
 
@@ -42,15 +43,20 @@ class Weights:
 
     def about(self) -> dict[str, Any]:
         """The file's metadata, which tells these weights from any others."""
-        encoders = [[stages.encoder, stages.fingerprint] for stages in self.text]
-        return {"format": FORMAT, "encoders": encoders, "checksum": _checksum(self._tensors())}
+        checksum = _checksum(self._tensors())
+        text = self.text
+        if isinstance(text, TextStages):
+            return {"format": ENCODER_FORMAT, "encoders": [[text.encoder, text.fingerprint]], "checksum": checksum}
+        return {"format": NETWORK_FORMAT, "kinds": text.kinds, "vocabulary": text.fingerprint, "checksum": checksum}
 
     def _tensors(self) -> dict[str, Tensor]:
         modules = nn.ModuleDict(dict(self.pictures))
-        for number, stages in enumerate(self.text):
-            modules[f"words{number}"] = stages.words
-            if stages.phrases:
-                modules[f"phrases{number}"] = stages.phrases
+        if isinstance(self.text, ConceptNetwork):
+            modules["network"] = self.text
+        else:
+            modules["words0"] = self.text.words
+            if self.text.phrases:
+                modules["phrases0"] = self.text.phrases
         return {name: tensor.float() for name, tensor in modules.state_dict().items()}
 
 
@@ -61,7 +67,7 @@ def for_scoring(stage: Stage) -> Stage:
 
 @cache
 def shipped_weights() -> Weights:
-    return load_weights(SHIPPED)
+    return replace(load_weights(SHIPPED), name="the default scorer")
 
 
 def holds_weights(path: StrPath) -> bool:
@@ -78,11 +84,11 @@ def load_weights(path: StrPath) -> Weights:
         if "phraselens" not in metadata:
             raise UsageError(f"{path} holds some other model. --scorer takes a file written by `phraselens fit`.")
         about = json.loads(metadata["phraselens"])
-        if about["format"] != FORMAT:
+        if about["format"] not in (ENCODER_FORMAT, NETWORK_FORMAT):
             raise UsageError(f"{path} is a scorer of format {about['format']}. Upgrade phraselens, or fit it again.")
         if about["checksum"] != _checksum(tensors):
             raise ValueError("its checksum is wrong")
-        return _assemble(tensors, about["encoders"], str(path))
+        return _assemble(tensors, about, str(path))
     except (OSError, SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
         cause = cause_of(error).partition("\n")[0]
         raise UsageError(
@@ -90,25 +96,27 @@ def load_weights(path: StrPath) -> Weights:
         ) from error
 
 
-def _assemble(tensors: dict[str, Tensor], encoders: list[list[str]], name: str) -> Weights:
+def _assemble(tensors: dict[str, Tensor], about: dict[str, Any], name: str) -> Weights:
     by_stage: dict[str, dict[str, Tensor]] = {}
     for key, tensor in tensors.items():
         stage, _, parameter = key.partition(".")
         by_stage.setdefault(stage, {})[parameter] = tensor
 
-    text = []
-    for number, (encoder, fingerprint) in enumerate(encoders):
-        words = _built(WordStage, by_stage[f"words{number}"])
-        phrase_tensors = by_stage.get(f"phrases{number}")
-        phrases = _built(PhraseStage, phrase_tensors) if phrase_tensors else None
-        text.append(TextStages(encoder, fingerprint, words, phrases))
-    pictures = {kind: _built(PictureStage, by_stage[kind]) for kind in KEPT_LIFT if kind in by_stage}
-    return Weights(text, pictures, name)
+    def standardising(kind: Callable[[int], Stage], stage: str) -> Stage:
+        return _built(partial(kind, len(by_stage[stage]["standardise.centre"])), by_stage[stage])
+
+    pictures = {kind: standardising(PictureStage, kind) for kind in KEPT_LIFT if kind in by_stage}
+    if about["format"] == NETWORK_FORMAT:
+        make = partial(ConceptNetwork, [*map(str, about["kinds"])], about["vocabulary"])
+        return Weights(_built(make, by_stage["network"]), pictures, name)
+    encoder, fingerprint = about["encoders"][0]
+    phrases = standardising(PhraseStage, "phrases0") if "phrases0" in by_stage else None
+    return Weights(TextStages(encoder, fingerprint, standardising(WordStage, "words0"), phrases), pictures, name)
 
 
-def _built(kind: type[Stage], tensors: dict[str, Tensor]) -> Stage:
+def _built(make: Callable[[], Stage], tensors: dict[str, Tensor]) -> Stage:
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
-        stage = kind(len(tensors["standardise.centre"]))
+        stage = make()
     stage.load_state_dict(tensors)
     return for_scoring(stage)
 

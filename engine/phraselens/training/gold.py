@@ -9,7 +9,6 @@ import numpy as np
 from phraselens.chunks import Chunk, SpanLengths
 from phraselens.errors import UsageError
 from phraselens.inputs.gold import Gold
-from phraselens.proposing.network.words import LENGTHS
 from phraselens.training.folds import FOLDS
 from phraselens.training.targets import Offsets, words_at
 
@@ -46,7 +45,7 @@ def usable_gold(gold: Sequence[Gold], lengths: SpanLengths) -> list[Gold]:
 
     answers = sum(len(item.spans) for item in distinct)
     if answers and not usable_answers:
-        advice = f"Answers have up to {LENGTHS} words, and single words need --min-words 1."
+        advice = f"Answers have {lengths.shortest} to {lengths.longest} words; see --min-words and --max-words."
         raise UsageError(f"None of the {answers:,} gold spans can be an answer. {advice}")
     if len(has_a_span) < FOLDS:
         raise UsageError(f"`fit` needs at least {FOLDS} different sentences, and does better with 50.")

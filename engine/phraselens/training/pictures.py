@@ -11,7 +11,7 @@ from phraselens.chunks import Chunk
 from phraselens.errors import PhraselensError
 from phraselens.pipeline.spans import batches_of
 from phraselens.pipeline.steps import Pipeline
-from phraselens.proposing.network.words import LENGTHS
+from phraselens.proposing.network.proposer import MAX_WORDS
 from phraselens.records import Sentence
 from phraselens.scoring.fused import FusedScorer
 from phraselens.scoring.pictures import BY_CONTENT, PictureStage, SourceFeatures, added_by, source_features
@@ -47,7 +47,7 @@ def source_examples(
         if not len(evidence.first) or not evidence.text_features:
             continue
         in_chunk = [examples[words.text] for words in evidence.sentences if words.words]
-        every_span = [np.ones((len(example.words.words), LENGTHS), bool) for example in in_chunk]
+        every_span = [np.ones((len(example.words.words), MAX_WORDS), bool) for example in in_chunk]
         targets = Targets.of(in_chunk, every_span).at(evidence.first, evidence.length - 1)
         sources = source_features(evidence, evidence.text_features, pipeline.scorer.paper_scores(evidence))
         found += [SourceExamples(source, targets) for source in sources]
@@ -75,7 +75,7 @@ def _fit(kind: str, examples: Sequence[SourceExamples]) -> PictureStage:
         total = ridge * stage.weigh.weight.square().sum() + stage.weigh.bias.square().sum() / 10
         for source, targets, weight in examples:
             logits = source.text_logit + added_by({kind: stage}, [source])
-            total = total + weight * targets.loss(logits, source.sentence)
+            total = total + weight * targets.loss(logits, source.contest)
         total.backward()
         return total
 

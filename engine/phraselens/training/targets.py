@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from phraselens.proposing.network.candidates import best_in_sentence, sum_by_sentence
-from phraselens.proposing.network.words import LENGTHS
 from phraselens.text import Words
 
 Offsets = tuple[int, int]
@@ -70,17 +69,17 @@ def words_at(words: Words, offsets: Offsets) -> tuple[int, int]:
 
 def _grids_of(example: Example, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities and the weights of one example."""
-    word_count = len(example.words.words)
-    probability = np.zeros((word_count, LENGTHS), np.float32)
-    weight = np.zeros((word_count, LENGTHS), np.float32)
+    word_count, longest = allowed.shape
+    probability = np.zeros((word_count, longest), np.float32)
+    weight = np.zeros((word_count, longest), np.float32)
     weight[allowed] = example.complete
-    is_in_an_answer = np.zeros(word_count + LENGTHS - 1, bool)
+    is_in_an_answer = np.zeros(word_count + longest - 1, bool)
 
     aims = dict.fromkeys(example.wrong, 0.0) | dict(example.right)
     for offsets, aim in aims.items():
         first, length = words_at(example.words, offsets)
         is_in_an_answer[first : first + length] |= aim > 0
-        if 0 < length <= LENGTHS:
+        if 0 < length <= longest:
             probability[first, length - 1] = aim
             weight[first, length - 1] = 1
 
@@ -88,8 +87,8 @@ def _grids_of(example: Example, allowed: np.ndarray) -> tuple[np.ndarray, np.nda
     if has_a_single_word_answer:  # only then does it say that its other single words are wrong
         weight[:, 0] = np.maximum(weight[:, 0], example.complete)
 
-    following_words = np.lib.stride_tricks.sliding_window_view(is_in_an_answer, LENGTHS)
+    following_words = np.lib.stride_tricks.sliding_window_view(is_in_an_answer, longest)
     overlaps_an_answer = np.logical_or.accumulate(following_words, axis=1)
-    is_judged = allowed | (np.arange(LENGTHS) == 0)
+    is_judged = allowed | (np.arange(longest) == 0)
     weight[overlaps_an_answer & is_judged] = 1
     return probability, weight

@@ -1,7 +1,7 @@
-"""Fitting the word stage and the phrase stage."""
+"""Fitting the word stage and the phrase stage for a downloaded encoder, from nothing."""
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,9 +9,10 @@ from torch import Tensor
 
 from phraselens.contracts import TextEncoder
 from phraselens.proposing.network.candidates import Candidates, shortlisted
-from phraselens.proposing.network.phrases import PhraseStage, in_doubt
-from phraselens.proposing.network.stages import TextStages
-from phraselens.proposing.network.words import LENGTHS, EncodedText, WordStage
+from phraselens.proposing.network.encoders.phrases import PhraseStage, in_doubt
+from phraselens.proposing.network.encoders.stages import TextStages
+from phraselens.proposing.network.encoders.words import LENGTHS, EncodedText, WordStage
+from phraselens.training.folds import FOLDS
 from phraselens.training.loop import Recipe, train
 from phraselens.training.targets import Example, Targets
 
@@ -30,12 +31,10 @@ class WordExamples:
         self.draws = torch.tensor([example.draws for example in examples])
         self.targets = Targets.of(examples, np.split(allowed, self.text.first_words[1:].tolist()))
 
-    def fit(self, is_used: Tensor, recipe: Recipe, start: WordStage | None = None) -> WordStage:
-        """`is_used` has an entry for each example. Without a stage to `start` from, it begins at random."""
+    def fit(self, is_used: Tensor, recipe: Recipe) -> WordStage:
+        """`is_used` has an entry for each example."""
 
         def make() -> WordStage:
-            if start:
-                return copy.deepcopy(start)
             table = self.text.table
             stage = WordStage(table.shape[1])
             stage.standardise.fit(table[:: 1 + len(table) // _ROWS_TO_STANDARDISE])
@@ -79,12 +78,10 @@ class PhraseExamples:
         self.draws = examples.draws * (span_counts > 0)
         self._spans_by_sentence = torch.arange(len(phrases)).split(span_counts.tolist())
 
-    def fit(self, is_used: Tensor, recipe: Recipe, start: PhraseStage | None = None) -> PhraseStage | None:
+    def fit(self, is_used: Tensor, recipe: Recipe) -> PhraseStage | None:
         """None if no span of these examples is in doubt."""
 
         def make() -> PhraseStage:
-            if start:
-                return copy.deepcopy(start)
             stage = PhraseStage(self.vectors.shape[1])
             stage.standardise.fit(self.vectors)
             return stage
@@ -101,3 +98,25 @@ class PhraseExamples:
         logits = spans.logit + stage(spans, self.vectors[rows]) if stage else spans.logit
         _, sentence_in_batch = spans.sentence.unique_consecutive(return_inverse=True)
         return self.targets.at(rows).loss(logits, sentence_in_batch)
+
+
+def fit_stages(examples: WordExamples, folds: Tensor, progress: Callable[[], object]) -> list[TextStages]:
+    """The stages without each fold, and then with all."""
+    training_sets = [folds != fold for fold in range(FOLDS + 1)]
+    recipe = Recipe(epochs=5, rate=3e-3, batch=max(16, len(folds) // 60), least_steps=100)
+    word_stages = []
+    for is_used in training_sets:
+        word_stages.append(examples.fit(is_used, recipe))
+        progress()
+
+    phrase_examples = PhraseExamples(examples, examples.held_out_logits(folds, word_stages[:FOLDS]))
+    gentle = replace(recipe, epochs=2, rate=5e-4, least_steps=20)
+    phrase_stages = [phrase_examples.fit(is_used, gentle) for is_used in training_sets]
+
+    # The phrase stage knows set phrases, which may have nothing to do with this idea of a concept.
+    gain = 0.0
+    for fold, stage in enumerate(phrase_stages[:FOLDS]):
+        held_out = (folds == fold).nonzero()[:, 0]
+        gain += float(phrase_examples.loss(None, held_out) - phrase_examples.loss(stage, held_out))
+    pairs = zip(word_stages, phrase_stages, strict=True)
+    return [examples.stages(words, phrases if gain > 0 else None) for words, phrases in pairs]

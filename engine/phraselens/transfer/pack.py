@@ -153,7 +153,7 @@ def _add_searches(writer: _Writer, source: str, searches: Iterable[StoredSearch]
 
 
 def _models(wanted: ModelNames, workspace: Workspace) -> "list[NeuralModel | TextEncoder]":
-    """Those that have weights. The text model `auto` is the multilingual one, if this store has needed it."""
+    """Those that have weights. The text model `auto` is the multilingual one, if a scorer file needed it here."""
     models: list[NeuralModel | TextEncoder] = []
     for labeler in map(workspace.named_labeler, wanted.labelers):
         if isinstance(labeler, WatsonLike):

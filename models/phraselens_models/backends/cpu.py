@@ -1,8 +1,6 @@
 """Inference on the CPU: one single-threaded stream a core, each decoding its own small batches."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -10,6 +8,7 @@ import torch
 
 from phraselens_models.backends.devices import best_precision
 from phraselens_models.backends.network import Blueprint, Forward, Row, cpu_batch_size, with_gaps
+from phraselens_models.backends.threads import single_threaded_streams
 from phraselens_models.backends.tuning import tuned
 from phraselens_models.runtime import Runtime
 from phraselens_models.streams import batched, map_ahead, usable_cores
@@ -22,7 +21,7 @@ class CpuRunner:
         from phraselens_models.backends.graphs import GraphForward, graphs_of
 
         self.preprocessing, self.streams = blueprint.preprocessing, runtime.workers or usable_cores()
-        self.pool = _single_threaded_streams(self.streams)
+        self.pool = single_threaded_streams(self.streams)
         self.forward: Callable[[np.ndarray], np.ndarray]
         is_native = runtime.precision in ("fp32", best_precision("cpu")) and not runtime.compile
         if (is_native or runtime.precision == "int8") and (graphs := graphs_of(blueprint, runtime)):
@@ -55,19 +54,3 @@ class CpuRunner:
 @torch.inference_mode()
 def _in_torch(forward: Forward, pixels: np.ndarray) -> np.ndarray:
     return forward(torch.from_numpy(pixels)).numpy()
-
-
-def _single_threaded_streams(count: int) -> ThreadPoolExecutor:
-    """A pool whose threads each run torch on one core, leaving the caller's setting as it was."""
-    pool = ThreadPoolExecutor(count, thread_name_prefix="inference")
-    all_started = threading.Barrier(count)
-
-    def use_one_core(_: int) -> None:
-        torch.get_num_threads()  # a thread's first call resets its count, so get that over with
-        torch.set_num_threads(1)
-        all_started.wait()
-
-    callers_count = torch.get_num_threads()
-    list(pool.map(use_one_core, range(count)))
-    torch.set_num_threads(callers_count)
-    return pool

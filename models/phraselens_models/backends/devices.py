@@ -83,6 +83,19 @@ def resolve(runtime: Runtime) -> Runtime:
     return replace(runtime, device=device, precision=precision)
 
 
+def text_device(runtime: Runtime | None) -> str:
+    """A GPU that was named. Starting one takes longer than most texts do, so `auto` keeps them on the CPU."""
+    if not runtime or runtime.ray or runtime.device in ("auto", "cpu"):
+        return "cpu"
+    return resolve(runtime).device
+
+
+def text_dtype(runtime: Runtime | None) -> torch.dtype:
+    is_allowed = not runtime or runtime.precision != "fp32"
+    is_native = best_precision(text_device(runtime)) == "bf16"
+    return torch.bfloat16 if is_allowed and is_native else torch.float32
+
+
 def _best_device() -> str:
     best = next(iter(available_devices()))
     if best == "cpu" and (unusable := unusable_devices()):

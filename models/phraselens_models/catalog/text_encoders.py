@@ -17,7 +17,7 @@ import torch
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 from torch import Tensor
 
-from phraselens_models.backends.devices import best_precision, resolve
+from phraselens_models.backends.devices import text_device, text_dtype
 from phraselens_models.backends.text_layers import ClipLayers, DistilBertLayers
 from phraselens_models.catalog.clip import ClipEmbedder
 from phraselens_models.catalog.weights import Shelf, read_tensors
@@ -37,13 +37,6 @@ def open_text_encoder(name: str, multilingual: bool, runtime: Runtime | None, sh
     """`name` is a hub repository or a folder. Its files tell its kind, unless it is known to be `multilingual`."""
     is_bert = multilingual or Path(name, "modules.json").is_file() or shelf.find(name, ["modules.json"])
     return MultilingualText(name, runtime, shelf) if is_bert else ClipText(name, runtime, shelf)
-
-
-def _device_of(runtime: Runtime | None) -> str:
-    """A GPU that was named. Starting one takes longer than most texts do, so `auto` keeps them on the CPU."""
-    if not runtime or runtime.ray or runtime.device in ("auto", "cpu"):
-        return "cpu"
-    return resolve(runtime).device
 
 
 class TextEncoder(ABC):
@@ -79,8 +72,10 @@ class ClipText(TextEncoder):
 
     def __init__(self, name: str, runtime: Runtime | None, shelf: Shelf) -> None:
         self._model = ClipEmbedder(name, None, shelf)
-        self.origin, self.shelf, self._precision = self._model.origin, shelf, (runtime or Runtime()).precision
-        self.device = _device_of(runtime)
+        self.origin = self._model.origin
+        self.shelf = shelf
+        self._dtype = text_dtype(runtime)
+        self.device = text_device(runtime)
         self._phrases = Recent[str, Tensor](20_000)
 
     @property
@@ -98,11 +93,9 @@ class ClipText(TextEncoder):
             raise ModelUsageError(
                 f"{self.origin} has another kind of text tower than OpenAI's. Use another --text-model."
             )
-        is_bf16 = self._precision != "fp32" and best_precision(self.device) == "bf16"
-        dtype = torch.bfloat16 if is_bf16 else torch.float32
         depth = self._depth or model["text_cfg"].get("layers", 12)
         return ClipLayers(
-            tensors, depth, model["text_cfg"].get("heads", 8), model.get("quick_gelu"), dtype, self.device
+            tensors, depth, model["text_cfg"].get("heads", 8), model.get("quick_gelu"), self._dtype, self.device
         )
 
     @cached_property
@@ -184,7 +177,7 @@ class MultilingualText(TextEncoder):
     """A DistilBERT in sentence-transformers' layout. It runs in fp32, so that every machine makes one shortlist."""
 
     def __init__(self, name: str, runtime: Runtime | None, shelf: Shelf) -> None:
-        self.origin, self.shelf, self.device = name, shelf, _device_of(runtime)
+        self.origin, self.shelf, self.device = name, shelf, text_device(runtime)
 
     @cached_property
     def files(self) -> list[Path]:

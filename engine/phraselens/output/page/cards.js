@@ -1,4 +1,5 @@
 const slice = (card, start, end) => [...card.text].slice(start, end).join("");
+const kindOf = ({ kind, proper }) => kind && (proper ? `${kind}, a name` : kind);
 const shownRuns = (card) => (card.runs ?? []).filter((run) => [run.by, ""].includes(byId("misses")?.value ?? ""));
 
 function figure([number, label, noisy, source]) {
@@ -37,13 +38,13 @@ function markButtons(card, own, verdicts) {
 }
 
 function spanView(card, own, className, by, verdicts) {
-  const heading = div("heading", span("by", by), isolated(own.text), span("score", short(own.score)),
+  const heading = div("heading", span("by", by), isolated(own.text), span("kind", kindOf(own)), span("score", short(own.score)),
     span(own.verdict, own.verdict), markable && markButtons(card, own, verdicts));
   return element("section", { className }, heading, div("images", own.images.map(figure)));
 }
 
 function partsView(spans) {
-  const names = Object.keys(spans[0].parts);
+  const names = Object.keys(spans[0].parts).filter((name) => !spans[0].inLogOdds || spans.some((own) => own.parts[name]));
   const rows = names.map((name) => row("td", partNames[name] ?? name, ...spans.map((own) => short(own.parts[name]))));
   const heading = spans[0].inLogOdds ? "What each stage gave, in log-odds" : "Parts of the score";
   return names.length && element("table", { className: "parts" }, row("th", heading, ...spans.map((own) => own.text)), rows);
@@ -59,7 +60,7 @@ function runView(card, run) {
     div("contest", answer && spanView(card, answer, "winner", run.by, ["right", "wrong"]),
       opponent && spanView(card, opponent, "rival", "runner-up", ["right"])),
     opponent && element("p", { className: "why" }, opponent.why),
-    partsView([answer, opponent].filter(Boolean))].filter(Boolean);
+    (opponent || answer.images.length || !answer.kind) && partsView([answer, opponent].filter(Boolean))].filter(Boolean);
   const contests = run.answers.map((answer, place) => contest(answer, rival?.against === place && rival));
   return div("run", run.note && element("p", { className: "note" }, [run.by, run.note].filter(Boolean).join(": ")),
     run.answers.length ? contests : rival && contest(null, rival),
@@ -76,8 +77,8 @@ function ownMarksView(card) {
 
 function termView(card) {
   const { term, variants, count, documents, labels } = card.term;
-  const about = [counted(count, "use"), counted(documents, "document"), ...(labels.length ? [`seen as ${labels.join(", ")}`] : [])];
-  return [element("h2", { dir: "auto" }, term), div("by", about.join(" · ")),
+  const about = [kindOf(card.term), counted(count, "use"), counted(documents, "document"), ...(labels.length ? [`seen as ${labels.join(", ")}`] : [])];
+  return [element("h2", { dir: "auto" }, term), div("by", about.filter(Boolean).join(" · ")),
     variants.length && div("by", "Also ", isolated(variants.join(" · "))),
     div("images", card.mention.images.map(figure)), sentenceView(card, [card.mention])];
 }

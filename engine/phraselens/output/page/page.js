@@ -80,7 +80,7 @@ function onKey({ key, target, ctrlKey, metaKey, altKey }) {
 for (const card of cards) {
   const spans = [...(card.runs ?? []).flatMap((run) => run.answers), ...(card.mention ? [card.mention] : [])];
   const labels = [...spans.flatMap((own) => own.images), ...(card.labels ?? [])].map(([, label]) => label);
-  const notes = [card.note, ...(card.runs ?? []).map((run) => run.note), ...spans.map((own) => own.verdict)];
+  const notes = [card.note, ...(card.runs ?? []).map((run) => run.note), ...spans.flatMap((own) => [own.verdict, own.kind])];
   card.haystack = fold([card.text, card.term?.term, ...(card.term?.variants ?? []), ...labels, ...notes].join("\n"));
 }
 if (!cards[0]?.runs) byId("unsure")?.remove();

@@ -8,14 +8,16 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, gelu, logsigmoid, pad
+from torch.nn.functional import dropout, gelu
 
 from phraselens.contracts import TextEncoder
 from phraselens.proposing.network.marks import CAPITAL, MARKS, marks_of
+from phraselens.proposing.network.spans import SpanScorer
+from phraselens.proposing.network.standardise import Standardise
 from phraselens.text import Words, sentence_starts
 
 LENGTHS = 6  # the longest span that is fitted, in words
-_SIZE, _SPAN_SIZE, _LAYERS = 96, 64, 2
+_SIZE, _LAYERS = 96, 2
 _DROPOUT, _WORD_DROPOUT = 0.2, 0.1
 _LONGEST_FITTED_SENTENCE = 45
 _WORDS_AT_ONCE = 1024  # keeps the activations in cache
@@ -75,58 +77,18 @@ def _split_if_long(words: Words) -> Iterator[Words]:
         yield Words(words.text[start:end], words.words[first:stop], starts, ends)
 
 
-class Standardise(nn.Module):
+class WordStage(SpanScorer):
     def __init__(self, width: int) -> None:
-        super().__init__()
-        self.centre = nn.Buffer(torch.zeros(width))
-        self.spread = nn.Buffer(torch.ones(width))
-
-    def fit(self, rows: Tensor) -> None:
-        self.centre.copy_(rows.float().mean(dim=0))
-        self.spread.copy_(rows.float().std(dim=0, correction=0))
-        self.spread[self.spread < 1e-4] = 1
-
-    def forward(self, rows: Tensor) -> Tensor:
-        return (rows.to(self.centre.dtype) - self.centre) / self.spread
-
-
-class WordStage(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
+        super().__init__(_SIZE, LENGTHS)
         self.standardise = Standardise(width)
         self.from_vector = nn.Linear(width, _SIZE)
         self.from_marks = nn.Linear(MARKS + 4, _SIZE)
         self.norms = nn.ModuleList(nn.LayerNorm(_SIZE) for _ in range(_LAYERS + 1))
         self.from_neighbours = nn.ModuleList(nn.Linear(4 * _SIZE, _SIZE) for _ in range(_LAYERS))
         self.from_sentence = nn.Linear(_SIZE, _SIZE)
-        self.roles = nn.Linear(_SIZE, 3 * _SPAN_SIZE + 1)
-        self.lengths = nn.Parameter(torch.zeros(LENGTHS, _SPAN_SIZE))
-        self.logit = nn.Linear(_SPAN_SIZE, 1)
-        nn.init.constant_(self.logit.bias, -4)
 
     def forward(self, text: EncodedText, longest: int = LENGTHS) -> Tensor:
-        """Words x lengths: the logit of the span that begins at each word. Those that leave a sentence mean nothing."""
-        roles = self.roles(self._in_context(text))
-        as_first, as_last, as_member, continues = roles.split(_SPAN_SIZE, dim=1)
-        count = len(as_first)
-        past_the_end = (0, 0, 0, longest)
-        as_last = pad(as_last, past_the_end)
-        as_member = pad(as_member, past_the_end)
-        continues = pad(logsigmoid(continues), past_the_end)
-
-        member_sum = torch.zeros_like(as_first)
-        holds_together = as_first.new_zeros(count, 1)  # the log probability that each word continues the one before
-        logits = []
-        for length in range(1, longest + 1):
-            last = slice(length - 1, length - 1 + count)
-            member_sum = member_sum + as_member[last]
-            if length > 1:
-                holds_together = holds_together + continues[last]
-            hidden = as_first + as_last[last]
-            hidden.add_(member_sum, alpha=1 / length)
-            hidden.add_(self.lengths[min(length, LENGTHS) - 1])
-            logits.append(self.logit(hidden.relu_()) + holds_together)
-        return torch.cat(logits, dim=1)
+        return self.span_logits(self._in_context(text), longest)
 
     @torch.no_grad()
     def score(self, text: EncodedText, allowed: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout
 
 from phraselens.proposing.network.candidates import Candidates, best_in_sentence
-from phraselens.proposing.network.words import Standardise
+from phraselens.proposing.network.standardise import Standardise
 
 _SURE = 2.0  # a logit
 _SIZE = 128

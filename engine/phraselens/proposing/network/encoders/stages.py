@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from phraselens.contracts import TextEncoder
+from phraselens.defaults import CLIP_MODEL, MULTILINGUAL_MODEL
+from phraselens.errors import UsageError
 from phraselens.proposing.network.candidates import Candidates, shortlisted
-from phraselens.proposing.network.phrases import PhraseStage, in_doubt
-from phraselens.proposing.network.words import EncodedText, WordStage
+from phraselens.proposing.network.encoders.phrases import PhraseStage, in_doubt
+from phraselens.proposing.network.encoders.words import EncodedText, WordStage
 from phraselens.text import Words
 
 
@@ -21,6 +23,19 @@ class TextStages:
     fingerprint: str
     words: WordStage
     phrases: PhraseStage | None
+
+    def default_encoder(self, name: str) -> str:
+        """The one to open if the user names none. `name` is what messages call these stages."""
+        if self.encoder not in (CLIP_MODEL, MULTILINGUAL_MODEL):  # a file must not choose what is downloaded
+            raise UsageError(f"{name} was fitted for the encoder {self.encoder}. Give that --text-model.")
+        return self.encoder
+
+    def check(self, encoder: TextEncoder, name: str) -> None:
+        if encoder.fingerprint != self.fingerprint:
+            raise UsageError(
+                f"The scorer is for another encoder: {name} was fitted for {self.encoder}, and the weights of "
+                f"{encoder.origin} differ. Change --text-model, or make a scorer for it with `phraselens fit`."
+            )
 
     @torch.no_grad()
     def read(self, sentences: Sequence[Words], allowed: Tensor, encoder: TextEncoder) -> tuple[Tensor, Tensor, Tensor]:
