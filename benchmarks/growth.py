@@ -113,15 +113,15 @@ def main(data, scratch):
 
 def tagging(data, scratch):
     """Two lists of 100,000 terms, on the English prose ten times over."""
+    from network.wordnet import WordNet
     from phraselens.text import segment
-    from wordnet_text import WordNetText
 
     lines = (line for name in ("news", "tweets", "reviews", "films") for line in (data / f"prose/{name}.jsonl").open())
     texts = [json.loads(line)["text"] for line in lines]
     (sentences := scratch / "sentences.txt").write_text("\n".join(texts * 10))
     everything = map(segment, [*texts, *(text for _, text in flickr_rows(data))])
     runs = {x.phrase(at, at + size) for x in everything for size in (2, 3, 4) for at in range(len(x.words) - size)}
-    nouns = sorted({lemma for noun in WordNetText().nouns for lemma in noun.lemmas})
+    nouns = sorted({lemma for noun in WordNet().nouns.values() for lemma in noun.lemmas})
     lists = {
         "WordNet's longest nouns": sorted(nouns, key=len)[-100_000:],
         "Runs of words from these sentences and Flickr's": random.Random(0).sample(sorted(runs), 100_000),

@@ -1,4 +1,4 @@
-"""This checkout beside version 0.2.0: whether each scorer writes the same bytes, and how long it takes."""
+"""This checkout beside version 0.2.0: whether the scorers without a network write the same bytes, and how fast."""
 
 import hashlib
 import json
@@ -60,10 +60,7 @@ def main(data, scratch):
     write_inputs(data, scratch)
     store = {"store": str(scratch / "store")}
     with_source = store | {"source": "flickr"}
-    cases = {
-        f"`{name}`": (with_source | {"scorer": name}, "captions.txt") for name in ("paper", "clip", "npmi", "fused")
-    }
-    cases["`fused`, no source"] = (store, "captions.txt")
+    cases = {f"`{name}`": (with_source | {"scorer": name}, "captions.txt") for name in ("paper", "clip", "npmi")}
     cases["`--terms`"] = ({"terms": str(scratch / "terms.txt")}, "prose.txt")
     checkouts = {"before": checked_out(scratch, COMMIT), "now": ROOT}
     rows = {}

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import phraselens
-from fused_data import COLLECTIONS
 from harness import table
+from network.sets import COLLECTIONS
 from phraselens import Extractor, Runtime
 
 

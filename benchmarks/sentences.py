@@ -66,19 +66,18 @@ def _texts(data, *names):
 def main(data, scratch):
     texts = _texts(data, "news", "tweets", "reviews", "films")
     (path := scratch / "english.txt").write_text("\n".join(texts), encoding="utf-8")
-    (danish := scratch / "danish.txt").write_text("\n".join(_texts(data, "danish")), encoding="utf-8")
-    warm_up = [
-        "We drove over the old stone bridge.",
-        "Vi kørte over den gamle bro i går.",
-    ]  # some tweets are not English
+    others = {name: scratch / f"{name}.txt" for name in ("spanish", "danish", "hindi", "chinese")}
+    for name, file in others.items():
+        file.write_text("\n".join(_texts(data, name)), encoding="utf-8")
+    warm_up = ["We drove over the old stone bridge.", "犬と消火栓がある"]
     rows = race(
         {
             "spaCy, a process a core": partial(spacy_on_each_core, path),
             "`extract`": partial(command_line, path, warm_up),
             "`Extractor`": partial(api, path, warm_up, "auto"),
             "`Extractor`, fp32": partial(api, path, warm_up, "fp32"),
-            "`Extractor`, Danish": partial(api, danish, warm_up, "auto"),
         }
+        | {f"`Extractor`, {name.title()}": partial(api, file, warm_up, "auto") for name, file in others.items()}
     )
     columns = {
         "Sentences a second": lambda row: f"{row['rate']:,.0f}",

@@ -1,11 +1,15 @@
 """The loops that a user would write without phraselens."""
 
+import importlib
 import sys
 import time
 import warnings
 from functools import cache
 
 MODEL, CLIP = "resnet50.a1_in1k", "hf-hub:timm/vit_base_patch32_clip_224.openai"
+SPACY_MODELS = {"en": "en_core_web_sm", "de": "de_core_news_sm"}
+_AMOUNTS = ("DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL")
+_KINDS = {"PER": "person", "PERSON": "person", "ORG": "organisation", "LOC": "place", "GPE": "place", "FAC": "place"}
 
 
 class Photos:
@@ -80,16 +84,36 @@ def openvino_loop(paths, clip=False):
 
 
 @cache
-def spacy_pipeline():
-    import en_core_web_sm
+def spacy_pipeline(language="en"):
+    """For a language without a model of its own, the multilingual one, which finds only names."""
+    return importlib.import_module(SPACY_MODELS.get(language, "xx_ent_wiki_sm")).load()
 
-    return en_core_web_sm.load()
+
+def spacy_concepts(texts, language):
+    """Its entities, other than dates and amounts, and each other noun with the compounds before it."""
+    from phraselens import Concept
+
+    answers = []
+    for doc in spacy_pipeline(language if language in SPACY_MODELS else "xx").pipe(texts):
+        names = [x[1:] if x[0].lower_ == "the" and len(x) > 1 else x for x in doc.ents if x.label_ not in _AMOUNTS]
+        concepts = [
+            Concept(x.text, x.start_char, x.end_char, 1.0, proper=True, kind=_KINDS.get(doc[x.start].ent_type_))
+            for x in names
+        ]
+        for head in doc:
+            if head.pos_ in ("NOUN", "PROPN") and head.dep_ != "compound" and not head.ent_type_:
+                first = head.i
+                while first and doc[first - 1].dep_ == "compound" and not doc[first - 1].ent_type_:
+                    first -= 1
+                noun = doc[first : head.i + 1]
+                concepts.append(Concept(noun.text, noun.start_char, noun.end_char, 1.0, proper=False))
+        answers.append(concepts)
+    return answers
 
 
 def spacy_spans(doc):
     """Entities of several words, other than dates and amounts; then compound nouns outside them."""
-    amounts = ("DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL")
-    spans = [entity for entity in doc.ents if len(entity) > 1 and entity.label_ not in amounts]
+    spans = [entity for entity in doc.ents if len(entity) > 1 and entity.label_ not in _AMOUNTS]
     spans = [span[1:] if span[0].text == "the" and len(span) > 2 else span for span in spans]
     for head in (token for token in doc if token.dep_ != "compound"):
         first = head.i
