@@ -124,6 +124,17 @@ def test_typed_gold_teaches_the_users_own_kinds(tmp_path):
         extractor("a b", kinds=["object"])
 
 
+def test_a_few_types_add_to_the_built_in_kinds(tmp_path):
+    gold = []
+    for part, city in itertools.product(["brake", "clutch", "wiper", "axle"], ["Paris", "Rome", "Oslo"]):
+        text = f"The {part} broke in {city}"
+        of_part, of_city = (4, 4 + len(part)), (text.index(city), len(text))
+        gold.append(Gold(Sentence(text), [of_part, of_city], types={of_part: "PART"}))
+    phraselens.fit(gold, tmp_path / "a")
+    concepts = Extractor(scorer=str(tmp_path / "a"))("The gearbox broke in Berlin").concepts
+    assert {x.text: x.kind for x in concepts} == {"gearbox": "PART", "Berlin": "place"}
+
+
 def test_gold_without_types_keeps_the_kinds_and_teaches_edges_inside_words(tmp_path, caplog):
     """Here the particle belongs to the answer, against what the network had learned."""
     places = ["서울", "부산", "대구", "인천", "광주", "제주", "수원", "전주"]

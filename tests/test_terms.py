@@ -93,6 +93,8 @@ def test_terms_merge_in_their_own_language(frame, one, other, rows):
         ("Ich kenne die {} nicht, die du meinst.", "Menschen", "Dichtung"),
         ("No conozco la {} que tú dices.", "gente", "arandela"),
         ("私はその{}を知りません。", "人", "冷蔵庫"),
+        ("我們不知道這個國家的{}是什麼。", "時間", "渦輪"),
+        ("{} için bu çok iyi bir şey değil.", "İnsan", "Conta"),
     ],
 )
 def test_ordinary_words_do_not_lead_in_any_language(frame, ordinary, rare):
@@ -111,6 +113,33 @@ def test_terms_have_kinds_and_can_be_filtered_by_them(tmp_path):
     assert "organisation" in run("terms", found, "--kind", "organization", status=2).stderr
     with pytest.raises(UsageError, match="no kinds"):
         phraselens.terms(results("dog"), kinds="animal")
+
+
+def described(*things):
+    """Results of (text, proper, kind)."""
+    return [
+        Result(
+            Sentence(f"I know that it is the {text}.", number),
+            "ok",
+            [Concept(text, 22, 22 + len(text), 0.8, proper=proper, kind=kind)],
+        )
+        for number, (text, proper, kind) in enumerate(things)
+    ]
+
+
+def test_a_name_stays_apart_from_a_noun_and_from_another_person():
+    nouns = [("apple", False, "food"), ("apples", False, "food"), ("window", False, "object")]
+    names = [("Apple", True, "organisation"), ("APPLE", True, "organisation"), ("Windows", True, "object")]
+    people = [(name, True, "person") for name in ("William", "William's", "Williams")]
+    found = phraselens.terms(described(*nouns, *names, *people))
+    wanted = {"apple": 2, "window": 1, "Apple": 2, "Windows": 1, "William": 2, "Williams": 1}
+    assert {term.term: term.count for term in found} == wanted
+
+
+def test_a_users_own_kind_may_be_absent_from_the_results(caplog):
+    assert phraselens.terms([], kinds="PART") == []
+    [term] = phraselens.terms(described(("axle", False, "PART")), kinds=["PART", "TOOL"])
+    assert term.term == "axle" and "No concept has the kind 'TOOL'" in caplog.text
 
 
 def test_exactly_the_listed_terms_are_tagged():

@@ -75,6 +75,21 @@ def test_a_rival_of_the_wanted_kind_does_not_replace_the_winner():
     assert choose(spans, [0.6, 0.9, 0.5], proposal, choice).answers == {0: [2]}
 
 
+def test_a_higher_min_score_does_not_turn_none_into_ok():
+    chunk = Chunk([Sentence("way out")])
+    spans = chunk.spans(np.array([0, 0]), np.array([1, 2]))
+    defaults = Defaults(top=None, min_score=0.03, min_score_of_several=0.25, min_score_of_one_word=0.45)
+    for min_score in (None, 0.9):
+        assert choose(spans, [0.4, 0.1], Proposal(spans), Choice.of(defaults, min_score=min_score)).answers == {}
+    assert choose(spans, [0.5, 0.1], Proposal(spans), Choice.of(defaults, min_score=0.9)).answers == {0: []}
+
+
+def test_a_sentence_longer_than_a_block_depends_on_no_other(plain):
+    long = " ".join(["dog", "food"] * 520)
+    one, other = (plain.extract([long, after], explain=True, min_score=0)[0] for after in ("cat", "Berlin"))
+    assert one == other and len(one.concepts) > 100
+
+
 def test_a_kind_that_cannot_be_given_is_refused(plain, extractor):
     with pytest.raises(UsageError, match="organisation"):
         plain(MIXED, kinds="organization")

@@ -1,5 +1,6 @@
 """Which language a text is in, and how common a word is there. Only `terms` needs to know."""
 
+import gzip
 import math
 from collections.abc import Sequence
 from functools import cache
@@ -47,6 +48,8 @@ def guess_language(text: str, languages: Sequence[str]) -> tuple[str, float] | N
     for word in segment(text).words:
         for language, weight in telling.get(word, ()):
             evidence[language] += weight
+        if "zh" in evidence and (simplified := _simplified(word)) != word:
+            evidence["zh"] += dict(telling.get(simplified, ())).get("zh", 0.0)
     best, second, *_ = sorted(languages, key=evidence.__getitem__, reverse=True)
     lead = evidence[best] - evidence[second]
     return (best, lead) if lead else None
@@ -72,5 +75,24 @@ def _telling_words(languages: tuple[str, ...]) -> dict[str, list[tuple[str, floa
 def share_of(word: str, language: str | None) -> float:
     """Of all the words in ordinary text. It is 0 for a rare word, and in a language that is not known."""
     from wordfreq import get_frequency_dict
+    from wordfreq.preprocess import preprocess_text
 
-    return get_frequency_dict(language, "small").get(word, 0.0) if language else 0.0
+    if not language:
+        return 0.0
+    as_listed = _simplified(word) if language == "zh" else preprocess_text(word, language)
+    return get_frequency_dict(language, "small").get(as_listed, 0.0)
+
+
+def _simplified(chinese: str) -> str:
+    """As wordfreq lists it."""
+    return chinese.translate(_simplified_characters())
+
+
+@cache
+def _simplified_characters() -> dict[int, str]:
+    """wordfreq's own function for this table imports jieba, which nothing else here needs."""
+    import msgpack
+    from wordfreq.util import data_path
+
+    with gzip.open(data_path("_chinese_mapping.msgpack.gz")) as file:
+        return msgpack.load(file, strict_map_key=False)

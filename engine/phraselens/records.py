@@ -84,8 +84,8 @@ class Concept:
         hashes, sources, noisy = (
             (*map(str, own),) for own in (images, parts.pop("sources", ()), parts.pop("noisy", ()))
         )
-        proper, kind = parts.pop("proper", None), parts.pop("kind", None)
-        traits = (None, None) if kind is None else (bool(proper), str(kind))
+        has_a_kind = isinstance(parts.get("kind"), str)  # a number of that name is a part of a user's own scorer
+        traits = (bool(parts.pop("proper", None)), parts.pop("kind")) if has_a_kind else (None, None)
         return cls(str(text), int(start), int(end), float(score), names, hashes, parts, paper, sources, noisy, *traits)
 
 

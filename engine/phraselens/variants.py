@@ -35,12 +35,17 @@ def keys_in(language: str | None, terms: Sequence[str]) -> list[TermKey]:
     if language in ("en", None):
         return [*map(key_of, terms)]
     segmented = [*map(segment, terms)]
-    spellings = [[words.text[start:end] for start, end in zip(*words[2:], strict=True)] for words in segmented]
+    spellings = [*map(spellings_of, segmented)]
     lemmas = _lemmas({word for words in spellings for word in words}, str(language))
     return [
         TermKey(tuple(map(lemmas.__getitem__, spelling)), marks_in(words, 0, len(spelling)))
         for words, spelling in zip(segmented, spellings, strict=True)
     ]
+
+
+def spellings_of(words: Words) -> list[str]:
+    """Each word as it is written."""
+    return [words.text[start:end] for start, end in zip(words.starts, words.ends, strict=True)]
 
 
 def _lemmas(words: set[str], language: str) -> dict[str, str]:

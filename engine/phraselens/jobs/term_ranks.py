@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from phraselens.languages import share_of
 from phraselens.records import Term
 from phraselens.text import segment
+from phraselens.variants import spellings_of
 
 _RAREST, _COMMONEST = 1e-6, 1e-3  # of a word's share in ordinary text
 # Each multiplies a term's weight.
@@ -16,12 +17,12 @@ _FAMILY_EXPONENT = 0.15
 
 def ranked(terms: Sequence[Term], languages: Sequence[str | None]) -> list[Term]:
     """The most typical first. `languages` has an entry for each term."""
-    words = [segment(term.term).words or [""] for term in terms]
-    terms_with_word = Counter(word for of_term in words for word in set(of_term))
-    weights = {
-        term.term: _weight(term, of_term, language, max(map(terms_with_word.__getitem__, of_term)))
-        for term, of_term, language in zip(terms, words, languages, strict=True)
-    }
+    segmented = [segment(term.term) for term in terms]
+    terms_with_word = Counter(word for words in segmented for word in set(words.words))
+    weights = {}
+    for term, words, language in zip(terms, segmented, languages, strict=True):
+        family = max(map(terms_with_word.__getitem__, words.words), default=1)
+        weights[term.term] = _weight(term, spellings_of(words) or [""], language, family)
     return sorted(terms, key=lambda term: (-weights[term.term], term.term))
 
 

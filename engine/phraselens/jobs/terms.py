@@ -1,5 +1,6 @@
 """A corpus's expressions, summed up from its results."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ from phraselens.records import Concept, Result, Term
 from phraselens.text import normalise
 from phraselens.variants import TermKey, key_of, keys_in
 
+log = logging.getLogger("phraselens")
 _ARTICLE = re.compile(r"(an?|the|some) +(?=\S+ +\S)")
 _NUMBER = re.compile(r"(?i:\d{1,2}|two|three|four|five|six|seven|eight|nine|ten|several|many) +(?=\S+ +.*[^s]s$)")
 _POSSESSIVE = re.compile(r"['\u2019]s$")
@@ -56,6 +58,14 @@ class _Tally:
         self.documents = list({*self.documents, *other.documents})
         self.example = max(self.example, other.example, key=lambda example: example[0])
 
+    @property
+    def proper(self) -> bool | None:
+        return _commonest(proper for proper, _ in self.traits.elements())
+
+    @property
+    def kind(self) -> str | None:
+        return _commonest(kind for _, kind in self.traits.elements())
+
     def as_term(self) -> Term:
         assert self.example
         spellings = [spelling for spelling, _ in self.spellings.most_common()]
@@ -72,8 +82,8 @@ class _Tally:
             documents=len(self.documents),
             example=example,
             mention=mention,
-            proper=_commonest(proper for proper, _ in self.traits.elements()),
-            kind=_commonest(kind for _, kind in self.traits.elements()),
+            proper=self.proper,
+            kind=self.kind,
         )
 
 
@@ -95,7 +105,14 @@ def _checked(kinds: Iterable[str] | str, tallies: Sequence[_Tally]) -> Sequence[
     given = {kind for tally in tallies for _, kind in tally.traits if kind}
     if tallies and not given:
         raise UsageError("These results have no kinds. Extract with the default scorer, or leave out --kind.")
-    return checked_kinds(kinds, KINDS if given <= set(KINDS) else sorted(given))
+    if given and given <= set(KINDS):
+        return checked_kinds(kinds, KINDS)
+    # Results do not list the kinds of a user's own scorer, and this text may just lack one.
+    wanted = [kinds] if isinstance(kinds, str) else list(kinds)
+    for kind in wanted:
+        if given and kind not in given:
+            log.warning("No concept has the kind %r. These results have %s.", kind, ", ".join(sorted(given)))
+    return wanted
 
 
 def _by_spelling(results: Iterable[Result]) -> dict[str, _Tally]:
@@ -131,23 +148,35 @@ def _language_of(tally: _Tally, languages: Sequence[str], sentences: Counter[str
 
 
 def _merged(by_spelling: dict[str, _Tally]) -> list[_Tally]:
-    by_key: dict[TermKey, _Tally] = {}
-    by_lower_case: dict[str, _Tally] = {}  # one spelling is one term, whichever language its sentences seemed to be in
+    by_key: dict[tuple[str, TermKey], _Tally] = {}
+    by_lower_case: dict[tuple[str, str], _Tally] = {}  # whichever language its sentences seemed to be in
     commonest_first = sorted(by_spelling, key=lambda spelling: -by_spelling[spelling].spellings.total())
     keys = dict(_keys(by_spelling))
     for spelling in commonest_first:
         tally = by_spelling[spelling]
-        target = by_lower_case.get(normalise(spelling)) or by_key.setdefault(keys[spelling], tally)
-        by_lower_case[normalise(spelling)] = target
+        sense = _sense(spelling, keys[spelling], tally)
+        lower_case = sense, normalise(spelling)
+        target = by_lower_case.get(lower_case) or by_key.setdefault((sense, keys[spelling]), tally)
+        by_lower_case[lower_case] = target
         if target is not tally:
             target.absorb(tally)
 
-    for key, tally in list(by_key.items()):  # "two tennis rackets" joins "tennis racket", and "Three Rivers" stays
+    # "two tennis rackets" joins "tennis racket", and "Three Rivers" stays.
+    for (sense, key), tally in list(by_key.items()):
         bare = {key_of(rest) if (rest := _without_opening(x)) != x else key for x in tally.spellings}
-        if len(bare) == 1 and (bare_key := bare.pop()) != key and bare_key in by_key:
+        if len(bare) == 1 and (bare_key := bare.pop()) != key and (sense, bare_key) in by_key:
             tally.spellings = Counter(map(_without_opening, tally.spellings.elements()))
-            by_key[bare_key].absorb(by_key.pop(key))
+            by_key[sense, bare_key].absorb(by_key.pop((sense, key)))
     return list(by_key.values())
+
+
+def _sense(spelling: str, key: TermKey, tally: _Tally) -> str:
+    """Variants must share this. It keeps "Apple" from "apple", and "Williams" from "William"."""
+    if len(key.words) > 1 or not tally.proper:
+        return ""
+    if tally.kind == "person" and tally.language == "en":
+        return normalise(_POSSESSIVE.sub("", spelling))
+    return "name"
 
 
 def _keys(by_spelling: dict[str, _Tally]) -> Iterator[tuple[str, TermKey]]:

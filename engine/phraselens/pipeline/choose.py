@@ -1,9 +1,7 @@
 """Step 6: which spans win. The highest score does, then the span with fewer words, then the earlier."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import filterfalse
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,15 +15,25 @@ Top = int | str | None  # a number, "auto" for the default, or "all" or None for
 Kinds = Iterable[str] | str | None
 
 
+class MinScores(NamedTuple):
+    of_first: float
+    of_others: float
+    of_one_word: float
+
+    @classmethod
+    def by_default(cls, defaults: Defaults, top: int | None) -> "MinScores":
+        of_first = defaults.min_score if top else defaults.min_score_of_several
+        return cls(of_first, defaults.min_score_of_several, defaults.min_score_of_one_word)
+
+
 @dataclass(frozen=True)
 class Choice:
     """How many answers a sentence gets, and what is shown beside them. `top` of None has no limit."""
 
     top: int | None
-    min_score_of_first: float
-    min_score_of_others: float
-    min_score_of_one_word: float
-    something_to_find: float  # a sentence with a span that scores this much is `ok`, even if it has no answer
+    min_scores: MinScores
+    # Given a --min-score, a sentence with a span that passes these is `ok`, even if it has no answer.
+    default_min_scores: MinScores | None
     explain: bool
     runners_up: int
     kinds: Sequence[str] = ()  # if any, only spans of these are shown
@@ -55,17 +63,11 @@ class Choice:
         elif runners_up and explain:
             raise UsageError("--explain shows every span in place of the runners-up. Leave out --runners-up.")
 
-        if min_score is None:
-            min_score_of_others = defaults.min_score_of_several
-            min_score_of_first = defaults.min_score if top else min_score_of_others
-            min_score_of_one_word = defaults.min_score_of_one_word
-            something_to_find = math.inf
-        else:
-            min_score_of_first = min_score_of_others = min_score_of_one_word = min_score
-            something_to_find = defaults.min_score
         wanted = checked_kinds(kinds, defaults.kinds) if kinds else ()
-        min_scores = min_score_of_first, min_score_of_others, min_score_of_one_word
-        return cls(top, *min_scores, something_to_find, explain, runners_up, wanted)
+        if min_score is None:
+            return cls(top, MinScores.by_default(defaults, top), None, explain, runners_up, wanted)
+        min_scores = MinScores(min_score, min_score, min_score)
+        return cls(top, min_scores, MinScores.by_default(defaults, top or defaults.top), explain, runners_up, wanted)
 
 
 def checked_kinds(kinds: Iterable[str] | str, known: Sequence[str]) -> Sequence[str]:
@@ -86,17 +88,16 @@ class Chosen(NamedTuple):
 
 
 def choose(spans: Spans, totals: Sequence[float], proposal: Proposal, choice: Choice) -> Chosen:
-    starts = spans.start.tolist()
-    ends = spans.end.tolist()
+    scored = _ScoredSpans(totals, spans.start.tolist(), spans.end.tolist(), spans.length.tolist())
     # A span of another kind still wins its words, or a poor rival would take its place.
-    before_kinds = replace(choice, top=None) if choice.kinds else choice
-    is_too_doubtful = ((spans.length == 1) & (np.array(totals) < choice.min_score_of_one_word)).tolist()
+    top = None if choice.kinds else choice.top
     answers = {}
     others = {}
     for sentence, ranking in _rankings(spans, totals, proposal.precedence):
-        candidates = filterfalse(is_too_doubtful.__getitem__, ranking)
-        winners = _best_without_overlap(candidates, totals, starts, ends, before_kinds)
-        has_something = bool(winners) or totals[ranking[0]] >= choice.something_to_find
+        winners = scored.best_without_overlap(ranking, top, choice.min_scores)
+        has_something = bool(winners)
+        if choice.default_min_scores and not winners:
+            has_something = bool(scored.best_without_overlap(ranking, 1, choice.default_min_scores))
         if choice.kinds:
             ranking = [span for span in ranking if proposal.kinds[span] in choice.kinds]
             winners = [span for span in winners if proposal.kinds[span] in choice.kinds][: choice.top]
@@ -121,21 +122,28 @@ def _rankings(spans: Spans, totals: Sequence[float], precedence: np.ndarray | No
             start += count
 
 
-def _best_without_overlap(
-    ranking: Iterable[int], totals: Sequence[float], starts: list[int], ends: list[int], choice: Choice
-) -> list[int]:
-    """Overlap goes by characters, since one character can normalise to two words, as ℅ does."""
-    winners: list[int] = []
-    taken = 0  # a mask, with a bit for each character of the sentence
-    min_score = choice.min_score_of_first
-    for span in ranking:
-        if totals[span] < min_score:
-            break
-        mask = (1 << ends[span]) - (1 << starts[span])
-        if not taken & mask:
-            winners.append(span)
-            if len(winners) == choice.top:
+class _ScoredSpans(NamedTuple):
+    totals: Sequence[float]
+    starts: list[int]
+    ends: list[int]
+    lengths: list[int]
+
+    def best_without_overlap(self, ranking: Iterable[int], top: int | None, min_scores: MinScores) -> list[int]:
+        """Overlap goes by characters, since one character can normalise to two words, as ℅ does."""
+        totals, starts, ends, lengths = self
+        winners: list[int] = []
+        taken = 0  # a mask, with a bit for each character of the sentence
+        min_score = min_scores.of_first
+        for span in ranking:
+            if totals[span] < min_score:
                 break
-            taken |= mask
-            min_score = choice.min_score_of_others
-    return winners
+            if lengths[span] == 1 and totals[span] < min_scores.of_one_word:
+                continue
+            mask = (1 << ends[span]) - (1 << starts[span])
+            if not taken & mask:
+                winners.append(span)
+                if len(winners) == top:
+                    break
+                taken |= mask
+                min_score = min_scores.of_others
+        return winners

@@ -2,8 +2,10 @@
 
 import copy
 import logging
+import math
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from phraselens.chunks import SpanLengths
@@ -92,7 +94,10 @@ class Extractor(Finder):
     def choice(
         self, top: Top, min_score: float | None, explain: bool, runners_up: int | None, kinds: Kinds = None
     ) -> Choice:
-        return Choice.of(defaults_of(self.scorer), top, min_score, explain, runners_up, kinds)
+        defaults = defaults_of(self.scorer)
+        if self.lengths.shortest > 1:  # a single word is then a compound, such as 冷蔵庫
+            defaults = replace(defaults, min_score_of_one_word=-math.inf)
+        return Choice.of(defaults, top, min_score, explain, runners_up, kinds)
 
     def pipeline(self, *, labels: bool = True, search: Search | None = None) -> Pipeline:
         """A job that runs several pipelines gives them one `search`, so that they share one budget of queries."""

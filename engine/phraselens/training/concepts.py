@@ -28,7 +28,7 @@ class _Answers(NamedTuple):
 
     first: Tensor
     last: Tensor
-    kind: Tensor  # among the user's own kinds
+    kind: Tensor  # its place among the kinds, if the user gave one
     prefix: Tensor  # how many characters of its first word it leaves out
     suffix: Tensor
 
@@ -52,8 +52,9 @@ class ConceptExamples:
         self.allowed = torch.from_numpy(allowed := chunk.grid(lengths))
         self.targets = Targets.of(examples, np.split(allowed, chunk.first_words[1:]))
         self.draws = torch.tensor([example.draws for example in examples])
-        self.own_kinds = sorted({kind for by_span in kinds for kind in by_span.values()})
-        self.answers = _answers(examples, kinds, self.own_kinds, chunk)
+        self.kinds = _all_kinds(examples, kinds, start.kinds)
+        self.answers = _answers(examples, kinds, self.kinds, chunk)
+        self.is_built_in = torch.tensor([[kind == built_in for built_in in start.kinds] for kind in self.kinds])
 
         # What the gold does not say stays as it was.
         before = reader.read(chunk, longest=1)
@@ -65,7 +66,7 @@ class ConceptExamples:
 
         def make() -> ConceptNetwork:
             network = copy.deepcopy(self.start).float()
-            if self.own_kinds:
+            if self.kinds != self.start.kinds:
                 self._give_own_kinds(network, is_used[self.chunk.sentence_of_word[self.answers.first.numpy()]])
             return network
 
@@ -74,11 +75,12 @@ class ConceptExamples:
     @torch.no_grad()
     def _give_own_kinds(self, network: ConceptNetwork, is_used: Tensor) -> None:
         """Each starts as a mix of the built-in kinds that its examples have, so that PER starts as person."""
-        members = self.answers.kind[is_used] == torch.arange(len(self.own_kinds))[:, None]
+        members = self.answers.kind[is_used] == torch.arange(len(self.kinds))[:, None]
         mixes = nn.functional.normalize(members.float() @ self.kinds_before[is_used], p=1)
+        mixes = torch.where(self.is_built_in.any(dim=1, keepdim=True), self.is_built_in.float(), mixes)
         built_in = network.to_kinds
-        network.kinds = tuple(self.own_kinds)
-        network.to_kinds = nn.Linear(built_in.in_features, 2 * len(self.own_kinds))
+        network.kinds = self.kinds
+        network.to_kinds = nn.Linear(built_in.in_features, 2 * len(self.kinds))
         for_both_edges = torch.block_diag(mixes, mixes)
         network.to_kinds.weight.copy_(for_both_edges @ built_in.weight)
         network.to_kinds.bias.copy_(for_both_edges @ built_in.bias)
@@ -108,9 +110,9 @@ class ConceptExamples:
         in_batch = torch.isin(self.answers.first, words)
         answers = _Answers._make(column[in_batch] for column in self.answers)
         first, last = torch.searchsorted(words, answers.first), torch.searchsorted(words, answers.last)
-        kinds = self.kinds_before[in_batch]
-        if self.own_kinds:
-            kinds = one_hot(answers.kind + 1, len(self.own_kinds) + 1)[:, 1:].float()  # all zero for `_NO_KIND`
+        given = one_hot(answers.kind.clamp(min=0), len(self.kinds)).float()
+        as_before = self.kinds_before[in_batch] @ self.is_built_in.T.float()
+        kinds = torch.where((answers.kind == _NO_KIND)[:, None], as_before, given)
         proper = outputs.proper_logits(first, last)
         return (
             binary_cross_entropy_with_logits(proper, self.proper_before[in_batch], reduction="sum")
@@ -130,8 +132,17 @@ def fit_networks(examples: ConceptExamples, folds: Tensor, progress: Callable[[]
     return networks
 
 
+def _all_kinds(
+    examples: Sequence[Example], kinds: Sequence[Mapping[Offsets, str]], built_in: tuple[str, ...]
+) -> tuple[str, ...]:
+    """The user's own. The built-in ones stay too, unless the user gave every answer a kind."""
+    given = sorted({kind for by_span in kinds for kind in by_span.values()})
+    all_have_one = all(example.right.keys() <= by_span.keys() for example, by_span in zip(examples, kinds, strict=True))
+    return tuple(given) if given and all_have_one else tuple(dict.fromkeys([*built_in, *given]))
+
+
 def _answers(
-    examples: Sequence[Example], kinds: Sequence[Mapping[Offsets, str]], own_kinds: list[str], chunk: Chunk
+    examples: Sequence[Example], kinds: Sequence[Mapping[Offsets, str]], all_kinds: Sequence[str], chunk: Chunk
 ) -> _Answers:
     rows = []
     for example, kind_of, offset in zip(examples, kinds, chunk.first_words, strict=True):
@@ -141,7 +152,7 @@ def _answers(
             if length < 1:
                 continue
             last = first + length - 1
-            kind = own_kinds.index(kind_of[start, end]) if (start, end) in kind_of else _NO_KIND
+            kind = all_kinds.index(kind_of[start, end]) if (start, end) in kind_of else _NO_KIND
             prefix = min(len(normalise(text[starts[first] : start])), PREFIX_LENGTHS - 1)
             suffix = min(len(normalise(text[end : ends[last]])), SUFFIX_LENGTHS - 1)
             rows.append((offset + first, offset + last, kind, prefix, suffix))

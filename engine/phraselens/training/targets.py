@@ -83,8 +83,10 @@ def _grids_of(example: Example, allowed: np.ndarray) -> tuple[np.ndarray, np.nda
             probability[first, length - 1] = aim
             weight[first, length - 1] = 1
 
+    # Under --min-words 2, single words are not allowed, but a later run may ask for them.
+    # They are judged where one is an answer, and inside a longer answer.
     has_a_single_word_answer = probability[:, 0].any()
-    if has_a_single_word_answer:  # only then does it say that its other single words are wrong
+    if has_a_single_word_answer:
         weight[:, 0] = np.maximum(weight[:, 0], example.complete)
 
     following_words = np.lib.stride_tricks.sliding_window_view(is_in_an_answer, longest)

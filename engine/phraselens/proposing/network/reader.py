@@ -20,6 +20,7 @@ from phraselens_models.streams import usable_cores
 # Kernels are picked by shape, so only blocks of one size keep a result independent of its company.
 # The libraries also keep a kernel for each shape that they meet, which would make memory grow.
 _CPU_ROWS, _GPU_ROWS = 1024, 16384
+_IMPOSSIBLE = -50.0  # a logit; a finite one can still be shown and added to
 
 
 class ConceptReader:
@@ -36,7 +37,12 @@ class ConceptReader:
         words = self.vocabulary.speller.features(chunk)
         blocks = lay_out(sentence_lengths(chunk.words_left, self.rows - 1), self.rows)
         by_block = _streams(os.getpid(), self.workers).map(partial(self._read_block, words, longest), blocks)
-        return Outputs._make(torch.from_numpy(np.concatenate(column)) for column in zip(*by_block, strict=True))
+        outputs = Outputs._make(torch.from_numpy(np.concatenate(column)) for column in zip(*by_block, strict=True))
+        if chunk.words_left.max() >= self.rows:  # a sentence was cut, and no block has read the spans across the cut
+            words_before_cut = (chunk.words_left - 1) % (self.rows - 1) + 1
+            crosses_cut = np.arange(1, longest + 1) > words_before_cut[:, None]
+            outputs.spans[torch.from_numpy(crosses_cut)] = _IMPOSSIBLE
+        return outputs
 
     @torch.inference_mode()
     def _read_block(self, words: WordFeatures, longest: int, places: np.ndarray) -> list[np.ndarray]:
