@@ -20,13 +20,16 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 import safetensors.torch
+import torch
 from sentencepiece import SentencePieceProcessor
 
 from network import adjectives, annotating, dictionaries, labelling, pieces, student, swaps, teacher
 from network.examples import Examples, examples_of
 from network.sets import listed_sets
+from network.sources import Collections
 from network.wordnet import WordNet
 from phraselens.proposing.network.vocabulary import VOCABULARY, Speller
+from phraselens.scoring.weights import SHIPPED, Weights, shipped_weights
 from phraselens.text import segment
 from phraselens_models.streams import usable_cores, without_cycle_collection
 
@@ -118,14 +121,15 @@ def examples_in(data: Path, work: Path, language: str) -> Examples:
 
 
 def fit_student(data: Path, work: Path) -> None:
-    """Writes the shipped vocabulary, and the shipped scorer without its stages for pictures."""
-    from phraselens.scoring.weights import SHIPPED, Weights
-
     examples = Examples.joined(on_every_core(partial(examples_in, data, work), languages_of(data)))
     print(f"{len(examples.sentence_lengths):,} sentences of {examples.sentence_lengths.sum():,} words", flush=True)
     tokenizer, piece_features = kept(work / "pieces.pickle", pieces.folded_pieces)
-    fitted = student.fit_student(examples, piece_features, STUDENT_STEPS, work / "student.pt")
+    piece_features = piece_features.to("cuda" if torch.cuda.is_available() else "cpu")
+    ship(student.fit_student(examples, piece_features, STUDENT_STEPS, work / "student.pt"), tokenizer, work)
 
+
+def ship(fitted: student.Student, tokenizer: bytes, work: Path) -> None:
+    """Writes the shipped vocabulary, and the shipped scorer without its stages for pictures."""
     speller = speller_in(work)
     arrays = fitted.tables() | {"tokenizer": np.frombuffer(tokenizer, np.uint8)}
     arrays |= {"noun_keys": speller.nouns.keys, "noun_classes": speller.nouns.classes}
@@ -133,13 +137,10 @@ def fit_student(data: Path, work: Path) -> None:
     fingerprint = hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()
     VOCABULARY.write_bytes(safetensors.numpy.save(arrays, {"fingerprint": fingerprint}))
     fitted.layers.network.fingerprint = fingerprint
-    Weights(fitted.layers.network).save(SHIPPED)
+    Weights(fitted.layers.network.cpu()).save(SHIPPED)
 
 
 def fit_sources(data: Path, work: Path) -> None:
-    from network.sources import Collections
-    from phraselens.scoring.weights import SHIPPED, Weights, shipped_weights
-
     Weights(shipped_weights().text, Collections(data, work).picture_stages()).save(SHIPPED)
 
 

@@ -11,6 +11,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from transformers import AutoModel, AutoTokenizer
 
+from network.precision import fastest_dtype
 from network.wordnet import WordNet
 from phraselens_models.streams import batched
 
@@ -44,7 +45,7 @@ def relational_probabilities(uses: Counter[str], uses_in_english: Counter[str], 
 
 @torch.no_grad()
 def _embed(words: Sequence[str]) -> np.ndarray:
-    tokenizer, model = AutoTokenizer.from_pretrained(MODEL), AutoModel.from_pretrained(MODEL).bfloat16()
+    tokenizer, model = AutoTokenizer.from_pretrained(MODEL), AutoModel.from_pretrained(MODEL).to(fastest_dtype())
     pieces = tokenizer(list(words), truncation=True, max_length=10)["input_ids"]
     vectors = np.zeros((len(words), model.config.hidden_size), np.float32)
     for length in set(map(len, pieces)):

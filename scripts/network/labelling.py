@@ -7,7 +7,9 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
+from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic
 
+from network.precision import fastest_dtype
 from network.sets import is_for_fitting, lines_of, marked_sentences
 from network.teacher import Labels, Teacher
 from network.trees import read_trees
@@ -69,9 +71,12 @@ _teachers: dict[Path, Teacher] = {}
 
 def _teacher(work: Path) -> Teacher:
     if work not in _teachers:
-        _teachers[work] = Teacher().eval()
-        _teachers[work].load_state_dict(load_file(work / "teacher.safetensors"), strict=False)
-        _teachers[work].bfloat16()
+        teacher = Teacher().eval()
+        teacher.load_state_dict(load_file(work / "teacher.safetensors"), strict=False)
+        teacher.to(fastest_dtype())
+        if fastest_dtype() == torch.float32:  # int8 is then twice as fast
+            quantize_dynamic(teacher.encoder, {torch.nn.Linear: per_channel_dynamic_qconfig}, inplace=True)
+        _teachers[work] = teacher
     return _teachers[work]
 
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, gelu, layer_norm, logsigmoid
 
 from network.examples import UNKNOWN, Examples, Targets
+from network.precision import fastest_dtype
 from phraselens.defaults import KINDS
 from phraselens.proposing.network import vocabulary
 from phraselens.proposing.network.blocks import GAP, Block, lay_out
@@ -19,10 +20,10 @@ from phraselens.proposing.network.concepts import ConceptNetwork, Outputs
 from phraselens.proposing.network.vocabulary import AFFIX_SIZE, PIECE_SIZE, TABLE_STEP, WordFeatures
 from phraselens_models.backends.threads import single_threaded_streams
 
-_ROWS, _BLOCKS_A_STEP = 4096, 2
+_ROWS, _BLOCKS_A_STEP = 8192, 2
 _RATE, _TABLE_RATE = 3e-3, 0.08
 _LOSS_WEIGHTS = torch.tensor([1.0, 1.0, 1.0, 0.35, 0.5])
-_STEPS_A_CHECKPOINT = 250
+_STEPS_A_CHECKPOINT = 500
 # Shares of the sentences or the words that are shown otherwise than they are, so that the network leans on nothing.
 _LOWER_CASE, _TITLE_CASE, _UPPER_CASE = 0.15, 0.025, 0.015
 _WITHOUT_NOUNS, _WITHOUT_PHRASES, _WITHOUT_PIECES, _WITHOUT_OWN_ROW = 0.2, 0.12, 0.04, 0.3
@@ -32,9 +33,9 @@ _CASE_BITS, _LOWER, _TITLE, _UPPER = 0b1111, 0b0010, 0b0001, 0b0101
 class _Table:
     """Rows that a step touches few of, fitted by Adagrad with one accumulator a row."""
 
-    def __init__(self, rows: int, size: int) -> None:
-        self.rows = torch.zeros(rows, size)
-        self.squares = torch.zeros(rows)
+    def __init__(self, rows: int, size: int, device: torch.device) -> None:
+        self.rows = torch.zeros(rows, size, device=device)
+        self.squares = torch.zeros(rows, device=device)
 
     def step(self, numbers: Tensor, gradient: Tensor, rate: float) -> None:
         self.squares.index_add_(0, numbers, gradient.square().mean(dim=1))
@@ -51,12 +52,13 @@ class _Layers(nn.Module):
         self.from_hidden = nn.Linear(256, PIECE_SIZE)
 
     def piece_vectors(self, pieces: Tensor, features: Tensor, own_rows: Tensor) -> Tensor:
-        hidden, direct = self.from_features(features.index_select(0, pieces)).split([256, PIECE_SIZE], dim=1)
+        features = features.index_select(0, pieces).to(self.from_features.weight.dtype)
+        hidden, direct = self.from_features(features).split([256, PIECE_SIZE], dim=1)
         vectors = layer_norm(direct + self.from_hidden(gelu(hidden)) + own_rows, [PIECE_SIZE])
         return vectors * (pieces != vocabulary.NO_PIECE)[:, None]
 
-    def in_bf16(self) -> "_Layers":
-        layers = copy.deepcopy(self).bfloat16()
+    def fast_copy(self) -> "_Layers":
+        layers = copy.deepcopy(self).to(fastest_dtype(self.from_features.weight.device.type))
         layers.network.from_codes.data = self.network.from_codes.data.clone()  # its gradient is a long sum
         return layers
 
@@ -68,54 +70,59 @@ class _Gradients(NamedTuple):
 
 
 class Student:
-    def __init__(self, piece_features: Tensor) -> None:
-        self.piece_features = piece_features
-        self.layers = _Layers(piece_features.shape[1])
-        self.own_rows = _Table(len(piece_features), PIECE_SIZE)
-        self.affixes = _Table(1 << vocabulary.AFFIX_BITS, AFFIX_SIZE)
+    """It is fitted on the device of `piece_features`."""
 
-    def gradients(self, copy_in_bf16: _Layers, examples: Examples, places: np.ndarray, seed: int) -> _Gradients:
+    def __init__(self, piece_features: Tensor) -> None:
+        self.device = piece_features.device
+        self.piece_features = piece_features
+        self.layers = _Layers(piece_features.shape[1]).to(self.device)
+        self.own_rows = _Table(len(piece_features), PIECE_SIZE, self.device)
+        self.affixes = _Table(1 << vocabulary.AFFIX_BITS, AFFIX_SIZE, self.device)
+
+    def gradients(self, layers: _Layers, examples: Examples, places: np.ndarray, seed: int) -> _Gradients:
         """For one block. Each thread has its own copy of the layers."""
         with torch.no_grad():
-            for weight, latest in zip(copy_in_bf16.parameters(), self.layers.parameters(), strict=True):
+            for weight, latest in zip(layers.parameters(), self.layers.parameters(), strict=True):
                 weight.copy_(latest)
         chance = np.random.default_rng(seed)
         is_word = places != GAP
         words = _varied(examples.words.take(places), is_word, chance)
-        pieces, piece_places = _distinct(words.pieces)
-        affixes, affix_places = _distinct(words.affixes)
+        pieces, piece_places = _distinct(words.pieces, self.device)
+        affixes, affix_places = _distinct(words.affixes, self.device)
         own_rows = self.own_rows.rows.index_select(0, pieces).requires_grad_()
         affix_rows = self.affixes.rows.index_select(0, affixes).requires_grad_()
 
-        piece_vectors = copy_in_bf16.piece_vectors(pieces, self.piece_features, _some_of(own_rows, chance))
+        piece_vectors = layers.piece_vectors(pieces, self.piece_features, _some_of(own_rows, chance))
         vectors = vocabulary.word_vectors(
             _rows_at(piece_vectors, piece_places), _rows_at(_some_of(affix_rows, chance), affix_places)
         )
-        outputs = copy_in_bf16.network(Block.of(words, vectors.bfloat16(), is_word))
+        block = Block.of(words, vectors.to(layers.from_features.weight.dtype), is_word).to(self.device)
+        outputs = layers.network(block)
         losses = _losses(outputs, Targets._make(column[places] for column in examples.targets), is_word)
-        weights = [own_rows, affix_rows, *copy_in_bf16.parameters()]
-        of_own_rows, of_affixes, *of_layers = torch.autograd.grad(losses @ _LOSS_WEIGHTS, weights)
+        weights = [own_rows, affix_rows, *layers.parameters()]
+        of_own_rows, of_affixes, *of_layers = torch.autograd.grad(losses @ _LOSS_WEIGHTS.to(self.device), weights)
         return _Gradients(losses.detach() / _ROWS, of_layers, [(pieces, of_own_rows), (affixes, of_affixes)])
 
     @torch.no_grad()
     def tables(self) -> dict[str, np.ndarray]:
         """As they ship: in few enough steps that the wheel compresses them to about half."""
-        layers = self.layers.in_bf16()
-        batches = torch.arange(len(self.piece_features)).split(8192)
+        layers = self.layers.fast_copy()
+        batches = torch.arange(len(self.piece_features), device=self.device).split(8192)
         pieces = torch.cat([layers.piece_vectors(x, self.piece_features, self.own_rows.rows[x]) for x in batches])
         tables = {"pieces": pieces, "affixes": self.affixes.rows}
-        return {name: (x / TABLE_STEP).round().clamp(-127, 127).to(torch.int8).numpy() for name, x in tables.items()}
+        steps = {name: (table / TABLE_STEP).round().clamp(-127, 127) for name, table in tables.items()}
+        return {name: table.to("cpu", torch.int8).numpy() for name, table in steps.items()}
 
 
 def _some_of(rows: Tensor, chance: np.random.Generator) -> Tensor:
-    is_kept = torch.from_numpy(chance.random((len(rows), 1)) > _WITHOUT_OWN_ROW)
+    is_kept = torch.from_numpy(chance.random((len(rows), 1)) > _WITHOUT_OWN_ROW).to(rows.device)
     return rows * (is_kept / (1 - _WITHOUT_OWN_ROW))
 
 
-def _distinct(numbers: np.ndarray) -> tuple[Tensor, Tensor]:
+def _distinct(numbers: np.ndarray, device: torch.device) -> tuple[Tensor, Tensor]:
     distinct, places = np.unique(numbers, return_inverse=True)
     padded = np.pad(distinct, (0, -len(distinct) % 256))  # few shapes, so that few kernels are compiled
-    return torch.from_numpy(padded).long(), torch.from_numpy(places)
+    return torch.from_numpy(padded).to(device).long(), torch.from_numpy(places).to(device)
 
 
 def _rows_at(table: Tensor, places: Tensor) -> Tensor:
@@ -136,17 +143,17 @@ def fit_student(examples: Examples, piece_features: Tensor, steps: int, checkpoi
     tables = [student.own_rows, student.affixes]
     done = 0
     if checkpoint.exists():
-        done, states, table_states = torch.load(checkpoint)
+        done, states, table_states = torch.load(checkpoint, student.device)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
         for table, state in zip(tables, table_states, strict=True):
             table.rows, table.squares = state
 
     pool = single_threaded_streams(_BLOCKS_A_STEP)
-    copies = [layers.in_bf16() for _ in range(_BLOCKS_A_STEP)]
+    copies = [layers.fast_copy() for _ in range(_BLOCKS_A_STEP)]
     chance = np.random.default_rng(done)
     blocks = _blocks(examples.sentence_lengths, chance)
-    started, recent = time.time(), torch.zeros(len(_LOSS_WEIGHTS))
+    started, recent = time.time(), torch.zeros(len(_LOSS_WEIGHTS), device=student.device)
     for step in range(done + 1, steps + 1):
         tasks = [pool.submit(student.gradients, x, examples, next(blocks), chance.integers(1 << 62)) for x in copies]
         gradients = [task.result() for task in tasks]
@@ -162,7 +169,8 @@ def fit_student(examples: Examples, piece_features: Tensor, steps: int, checkpoi
                 table.step(numbers, gradient, _TABLE_RATE * share)
 
         if step % 250 == 0:
-            print(f"student {step}/{steps} {time.time() - started:.0f} s", (recent / 250).numpy().round(4), flush=True)
+            losses = (recent / 250).cpu().numpy().round(4)
+            print(f"student {step}/{steps} {time.time() - started:.0f} s", losses, flush=True)
             recent.zero_()
         if step % _STEPS_A_CHECKPOINT == 0 or step == steps:
             state = step, [part.state_dict() for part in parts], [(x.rows, x.squares) for x in tables]
@@ -202,13 +210,14 @@ def _varied(words: WordFeatures, is_word: np.ndarray, chance: np.random.Generato
 
 def _losses(outputs: Outputs, targets: Targets, is_word: np.ndarray) -> Tensor:
     """Of the spans, of what is only known to be no name, of being a name, of the kinds, and of the particles."""
-    probability, weight, no_name, proper = (torch.from_numpy(column).float() for column in targets[:4])
-    kind, prefix, suffix = (torch.from_numpy(column).long() for column in targets[4:])
-    in_text = torch.from_numpy(is_word)[:, None]
+    device = outputs.spans.device
+    probability, weight, no_name, proper = (torch.from_numpy(column).to(device).float() for column in targets[:4])
+    kind, prefix, suffix = (torch.from_numpy(column).to(device).long() for column in targets[4:])
+    in_text = torch.from_numpy(is_word).to(device)[:, None]
     weight, no_name = weight * in_text, no_name * in_text
     logits = outputs.spans.float()
-    first = torch.arange(len(logits))[:, None].expand_as(logits)
-    last = (first + torch.arange(logits.shape[1])).clamp(max=len(logits) - 1)
+    first = torch.arange(len(logits), device=device)[:, None].expand_as(logits)
+    last = (first + torch.arange(logits.shape[1], device=device)).clamp(max=len(logits) - 1)
     proper_logits = outputs.proper_logits(first, last)
 
     of_spans = binary_cross_entropy_with_logits(logits, probability, weight, reduction="sum")

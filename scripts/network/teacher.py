@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy, gelu
 from transformers import AutoModel, AutoTokenizer
 
 from network.names import leaves_names_unmarked, meaning_of, words_under
+from network.precision import fastest_dtype
 from network.sets import MarkedSentence, SetInfo, is_for_fitting, listed_sets, marked_sentences
 from network.trees import NO_HEAD, RELATIONS, TAGS, Parse, parse_of, read_trees
 from phraselens.text import Words, segment
@@ -55,7 +56,7 @@ class Teacher(nn.Module):
             MODEL, num_hidden_layers=_LAYERS, add_pooling_layer=False, **no_dropout
         )
         for frozen in (self.encoder.embeddings, self.encoder.encoder.layer[:_FROZEN_LAYERS]):
-            frozen.requires_grad_(False).bfloat16()
+            frozen.requires_grad_(False).to(fastest_dtype())
         self.sizes = [len(TAGS), len(RELATIONS), 3, len(NAME_KINDS), 2 * _REACH + 1, 64, 64]
         self.hidden = nn.Linear(2 * self.encoder.config.hidden_size, 512)
         self.output = nn.Linear(512, sum(self.sizes))
@@ -76,7 +77,7 @@ class Teacher(nn.Module):
         ids = torch.tensor([pieces.ids + [padding] * (width - len(pieces.ids)) for pieces in batch])
         first = np.concatenate([row * width + pieces.first for row, pieces in enumerate(batch)])
         last = np.concatenate([row * width + pieces.last for row, pieces in enumerate(batch)])
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", enabled=fastest_dtype() == torch.bfloat16):
             states = self.encoder(ids, attention_mask=ids != padding).last_hidden_state.flatten(0, 1)
             outputs = self.output(gelu(self.hidden(torch.cat([states[first], states[last]], dim=1))))
         tags, relations, name_edges, name_kinds, heads, queries, keys = outputs.float().split(self.sizes, dim=1)
