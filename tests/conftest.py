@@ -12,6 +12,8 @@ settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+# Some tests download through timm and open_clip, whose HTTP library overflows on a timeout that means "never".
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "600"
 
 FIRE_HYDRANTS = [
     *((f"red-{n}", f"{word} fire hydrant") for n, word in enumerate(["a", "the", "one", "old", "new"])),

@@ -66,7 +66,8 @@ def test_a_download_sends_no_telemetry_and_leaves_the_hub_client_as_it_was(servi
     service.faults["*"] = [(404,)] * 20
     stand_in = {"HF_ENDPOINT": service.url, "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
     unset = dict.fromkeys(["HF_HUB_DISABLE_TELEMETRY", "DISABLE_TELEMETRY", "DO_NOT_TRACK"], "")
-    assert python(code, env=stand_in | unset) == "False\n"
+    endless = {"HF_HUB_ETAG_TIMEOUT": str(10**10)}
+    assert python(code, env=stand_in | unset | endless) == "False\n"
     assert service.requests
     for path, headers, _ in service.requests:
         agent = {name.lower(): value for name, value in headers.items()}["user-agent"]

@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 import phraselens
+import test_released
 from helpers import lines, run
 from phraselens import TermTagger, UsageError
 
@@ -81,6 +82,7 @@ def test_a_pack_without_models_holds_the_searches_of_the_text_model(service, tmp
     (path := tmp_path / "in.txt").write_text("the old stone wall behind the ice cream van got hot sauce on it\n")
     text = ["-i", path, "--source", "commons", "--endpoint", service.url]
     by_default = {row["query"] for row in lines(run("fetch", *text, "--list"))}
+    text += ["--scorer", test_released.opened("format-3.tar.xz", tmp_path) / "multilingual.safetensors"]
     run("fetch", *text, "--rate", 0, "--text-model", "multilingual")
     assert set(service.searches) != by_default
     [packed] = lines(run("pack", tmp_path / "a.pack", *text, "--text-model", "multilingual", "--no-models"))

@@ -17,7 +17,7 @@ from open_clip.model import _build_vision_tower
 from open_clip.transformer import QuickGELU, ResidualAttentionBlock
 from torch import Tensor, nn
 
-from phraselens_models.catalog.weights import hub_switch, load_into, read_tensors
+from phraselens_models.catalog.weights import hub_setting, load_into, read_tensors
 from phraselens_models.errors import ModelUsageError
 from phraselens_models.quiet import quiet
 from phraselens_models.streams import batched
@@ -73,7 +73,7 @@ def text_vectors(texts: Sequence[str], config: dict[str, Any], checkpoint: Path,
     with (
         tempfile.TemporaryDirectory() as folder,
         quiet(),  # it warns of random weights, which are replaced below
-        hub_switch("HF_HUB_OFFLINE"),  # every file is at hand, but transformers may still ask the hub
+        hub_setting("HF_HUB_OFFLINE", True),  # every file is at hand, but transformers may still ask the hub
     ):
         config, name = copy.deepcopy(config), f"local-dir:{folder}"
         if (text := config["model_cfg"].get("text_cfg", {})).get("hf_model_name"):

@@ -15,6 +15,7 @@ from phraselens_models.files import sha256_of, whole_file
 
 log = logging.getLogger("phraselens.models")
 _hub_settings = threading.RLock()
+_LONGEST_TIMEOUT = 86_400  # seconds; one that is set to mean "never" overflows in the hub's HTTP library
 
 
 class NoSuchFile(ModelError):
@@ -91,13 +92,13 @@ class Shelf:
 
 
 @contextmanager
-def hub_switch(name: str) -> Iterator[None]:
-    """Turn on one of the hub client's settings for a while. It reads the environment only when it is imported."""
+def hub_setting(name: str, value: object) -> Iterator[None]:
+    """Change one of the hub client's settings for a while. It reads the environment only when it is imported."""
     from huggingface_hub import constants
 
     with _hub_settings:
         before = getattr(constants, name)
-        setattr(constants, name, True)
+        setattr(constants, name, value)
         try:
             yield
         finally:
@@ -105,12 +106,13 @@ def hub_switch(name: str) -> Iterator[None]:
 
 
 def _download(repository: str, filenames: Sequence[str]) -> Path:
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import constants, errors, hf_hub_download
 
+    timeout = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
     log.info("Downloading %s of %s.", filenames[0], repository)
     for filename in filenames:
         try:
-            with hub_switch("HF_HUB_DISABLE_TELEMETRY"):
+            with hub_setting("HF_HUB_DISABLE_TELEMETRY", True), hub_setting("HF_HUB_ETAG_TIMEOUT", timeout):
                 return Path(hf_hub_download(repository, filename))
         except errors.RemoteEntryNotFoundError:
             continue
