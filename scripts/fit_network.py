@@ -1,8 +1,11 @@
-"""Make the shipped network. It takes about two hours on two cores with bf16, and needs Debian's wordnet-base.
+"""Make the shipped network. It takes about two and a half hours on two cores, and under half of that with bf16.
+
+It needs the extra `dev`, protobuf, and Debian's wordnet-base.
 
 Usage: python scripts/fit_network.py DATA WORK [STEP]...   (DATA as in docs/benchmarks.md; all steps by default)
 
 WORK keeps what each step made, and a run goes on from there. Delete a file in it to have it made again.
+$LABELLED_SHARE scales the text that the teacher labels, and $STUDENT_STEPS sets the length of the last fit.
 """
 
 import hashlib
@@ -33,7 +36,7 @@ from phraselens.scoring.weights import SHIPPED, Weights, shipped_weights
 from phraselens.text import segment
 from phraselens_models.streams import usable_cores, without_cycle_collection
 
-STUDENT_STEPS = int(os.environ.get("STUDENT_STEPS", 6_000))
+STUDENT_STEPS = int(os.environ.get("STUDENT_STEPS", 2_500))
 
 
 def kept(path: Path, make: Callable[[], Any]) -> Any:

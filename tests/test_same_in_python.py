@@ -9,7 +9,6 @@ import spacy
 import phraselens
 from helpers import SMALL_MODEL, ColourLabeler, by_paper, lines, python, run
 from phraselens import Extractor, Gold, Sentence, TermTagger, UsageError, WebOptions
-from phraselens.defaults import CLIP_MODEL
 
 SENTENCES = ["I ate a Big Mac with hot sauce.", "It is what it is."]
 FORBID_SOCKETS = """if True:
@@ -61,7 +60,7 @@ def test_a_download_sends_no_telemetry_and_leaves_the_hub_client_as_it_was(servi
     code = """if True:
         import contextlib, huggingface_hub, phraselens
         with contextlib.suppress(phraselens.ModelError):
-            phraselens.Extractor()("A hot dog.")
+            phraselens.Extractor("sample")("A tabby cat.")
         print(huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY)"""
     service.faults["*"] = [(404,)] * 20
     stand_in = {"HF_ENDPOINT": service.url, "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
@@ -71,7 +70,7 @@ def test_a_download_sends_no_telemetry_and_leaves_the_hub_client_as_it_was(servi
     assert service.requests
     for path, headers, _ in service.requests:
         agent = {name.lower(): value for name, value in headers.items()}["user-agent"]
-        assert path.startswith(f"/{CLIP_MODEL}/") and "torch" not in agent and "agent/" not in agent
+        assert path.startswith("/timm/") and "torch" not in agent and "agent/" not in agent
 
 
 def test_offline_opens_no_socket_even_for_parts_that_were_opened_online(service, street, tmp_path):
@@ -94,7 +93,7 @@ def test_offline_opens_no_socket_even_for_parts_that_were_opened_online(service,
     (vocabulary := tmp_path / "words.txt").write_text("cat\n")
     nothing_cached = {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_ENDPOINT": service.url}
     printed = python(FORBID_SOCKETS + code, service.url, vocabulary, env=nothing_cached)
-    assert printed.split() == ["incomplete"] * 2 + ["True"] * 4
+    assert printed.split() == ["incomplete"] * 2 + ["ok"] + ["True"] * 3  # text alone needs no download
 
 
 def test_each_call_has_its_own_budget_of_queries(service, store):
@@ -149,7 +148,7 @@ def test_marks_are_counted_unless_a_method_is_named(tmp_path):
     [counted] = phraselens.evaluate(phraselens.read_gold(path))
     assert counted.to_dict()["precision"].value == by_command["precision"]["value"] == 0.5
     [measured] = phraselens.evaluate(phraselens.read_gold(path), Extractor(), baselines=False)
-    assert measured.figures["exact"].value == 1
+    assert (measured.figures["recall"].value, measured.figures["precision"].value) == (1, 0.5)  # both are concepts
 
 
 def test_a_pack_holds_only_the_models_that_are_named(tmp_path):

@@ -14,7 +14,7 @@ from services import picture
 
 
 def write_scorer(path, version):
-    replace(shipped_weights(), text=shipped_weights().text[: 1 + version]).save(path)
+    replace(shipped_weights(), pictures={} if version else shipped_weights().pictures).save(path)
 
 
 def write_terms(path, version):

@@ -1,5 +1,6 @@
 """Which sentences the teacher labels. Its labels are kept a file a language, so the step can resume."""
 
+import os
 import pickle
 import random
 from collections.abc import Iterator
@@ -7,7 +8,6 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic
 
 from network.precision import fastest_dtype
 from network.sets import is_for_fitting, lines_of, marked_sentences
@@ -37,6 +37,7 @@ MARKED = (
 )
 TREES = {"en-EWT": 90}
 _GLOSSES = 130
+_SHARE = float(os.environ.get("LABELLED_SHARE", 0.5))  # of each of these amounts
 
 
 def label_language(data: Path, work: Path, language: str) -> None:
@@ -52,7 +53,7 @@ def label_language(data: Path, work: Path, language: str) -> None:
         pieces = 0
         for text in sentences:
             pieces += len(teacher.tokenizer(text)["input_ids"])
-            if pieces > 1000 * thousands:
+            if pieces > 1000 * thousands * _SHARE:
                 break
             texts.append(text)
     path.parent.mkdir(exist_ok=True)
@@ -73,10 +74,7 @@ def _teacher(work: Path) -> Teacher:
     if work not in _teachers:
         teacher = Teacher().eval()
         teacher.load_state_dict(load_file(work / "teacher.safetensors"), strict=False)
-        teacher.to(fastest_dtype())
-        if fastest_dtype() == torch.float32:  # int8 is then twice as fast
-            quantize_dynamic(teacher.encoder, {torch.nn.Linear: per_channel_dynamic_qconfig}, inplace=True)
-        _teachers[work] = teacher
+        _teachers[work] = teacher.to(fastest_dtype())
     return _teachers[work]
 
 

@@ -20,7 +20,7 @@ from phraselens.proposing.network.concepts import ConceptNetwork, Outputs
 from phraselens.proposing.network.vocabulary import AFFIX_SIZE, PIECE_SIZE, TABLE_STEP, WordFeatures
 from phraselens_models.backends.threads import single_threaded_streams
 
-_ROWS, _BLOCKS_A_STEP = 8192, 2
+_ROWS, _BLOCKS_A_STEP = 4096, 2
 _RATE, _TABLE_RATE = 3e-3, 0.08
 _LOSS_WEIGHTS = torch.tensor([1.0, 1.0, 1.0, 0.35, 0.5])
 _STEPS_A_CHECKPOINT = 500
