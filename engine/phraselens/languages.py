@@ -79,8 +79,10 @@ def share_of(word: str, language: str | None) -> float:
 
     if not language:
         return 0.0
-    as_listed = _simplified(word) if language == "zh" else preprocess_text(word, language)
-    return get_frequency_dict(language, "small").get(as_listed, 0.0)
+    shares = get_frequency_dict(language, "small")
+    if language == "zh":
+        return shares.get(_simplified(word), 0.0)
+    return shares.get(preprocess_text(word, language), 0.0)  # type: ignore[arg-type]  # it takes a code too
 
 
 def _simplified(chinese: str) -> str:

@@ -67,21 +67,20 @@ def fit(
         shipped = cast(ConceptNetwork, shipped_weights().text)
         concept_examples = ConceptExamples(examples, [item.types for item in gold], chunk, lengths, shipped)
         fitted = fit_networks(concept_examples, torch.tensor(folds), progress)
-    text_by_fold, final_text = fitted[:FOLDS], fitted[FOLDS]
 
     search = extractor.source.start()
     held_out = [[item.sentence for item, at in zip(gold, folds, strict=True) if at == fold] for fold in range(FOLDS)]
     by_text = {example.words.text: example for example in examples}
     sources_by_fold = [
-        source_examples(_pipeline(extractor, Weights(stages), search), sentences, by_text)
-        for stages, sentences in zip(text_by_fold, held_out, strict=True)
+        source_examples(_pipeline(extractor, Weights(fitted[fold]), search), held_out[fold], by_text)
+        for fold in range(FOLDS)
     ]
-    _with_pictures(final_text, sources_by_fold).save(output)
+    _with_pictures(fitted[FOLDS], sources_by_fold).save(output)
 
     choice = Choice.of(defaults)
     results_by_fold = []
-    for fold, stages in enumerate(text_by_fold):
-        weights = _with_pictures(stages, sources_by_fold[:fold] + sources_by_fold[fold + 1 :])
+    for fold in range(FOLDS):
+        weights = _with_pictures(fitted[fold], sources_by_fold[:fold] + sources_by_fold[fold + 1 :])
         results_by_fold.append(_pipeline(extractor, weights, search).stream(held_out[fold], choice))
     after = judge("after", gold, [next(results_by_fold[fold]) for fold in folds])
     if encoder:
