@@ -130,8 +130,8 @@ def test_text_stays_text_and_only_web_urls_are_links(browser, show, service, sto
 
 
 def test_a_report_needs_no_source(show):
-    find = show(phraselens.report(phraselens.Extractor().extract(["I ate hot sauce in New York."])))
-    assert texts(find("mark")) == ["hot sauce", "New York"] and not find("img")
+    find = show(phraselens.report(phraselens.Extractor().extract(["I ate a Big Mac with hot sauce at Burger King."])))
+    assert texts(find("mark")) == ["Big Mac", "hot sauce", "Burger King"] and not find("img")
     kinds = texts(find(".winner .kind"))
     assert "food" in kinds and any(kind.endswith(", a name") for kind in kinds)
     assert "Words" in find(".parts")[0].text and "Pictures" not in find(".parts")[0].text
