@@ -8,9 +8,13 @@ from functools import partial
 
 from extraction import timed_command
 from harness import in_own_process, peak_memory, race, table
+from network.sets import lines_of
+from phraselens.text import segment
 from phraselens_models.streams import usable_cores
 from scaling import new_sentences
 from stock import spacy_pipeline, spacy_spans
+
+OTHER_LANGUAGES = {"Spanish": "es", "Russian": "ru", "Hindi": "hi", "Chinese": "zh", "Japanese": "ja"}
 
 
 def _lines(path):
@@ -63,12 +67,18 @@ def _texts(data, *names):
     return [json.loads(line)["text"] for name in names for line in _lines(data / f"prose/{name}.jsonl") if line]
 
 
+def _as_long_as_the_english(data, language):
+    """Up to 5,000 sentences of 12 to 22 words. The English ones have 16 on average."""
+    lines = lines_of(data / f"plain/{language}.txt.xz")
+    return [line for line in lines if 12 <= len(segment(line).words) <= 22][:5000]
+
+
 def main(data, scratch):
     texts = _texts(data, "news", "tweets", "reviews", "films")
     (path := scratch / "english.txt").write_text("\n".join(texts), encoding="utf-8")
-    others = {name: scratch / f"{name}.txt" for name in ("spanish", "danish", "hindi", "chinese")}
+    others = {name: scratch / f"{name}.txt" for name in OTHER_LANGUAGES}
     for name, file in others.items():
-        file.write_text("\n".join(_texts(data, name)), encoding="utf-8")
+        file.write_text("\n".join(_as_long_as_the_english(data, OTHER_LANGUAGES[name])), encoding="utf-8")
     warm_up = ["We drove over the old stone bridge.", "犬と消火栓がある"]
     rows = race(
         {
@@ -77,7 +87,7 @@ def main(data, scratch):
             "`Extractor`": partial(api, path, warm_up, "auto"),
             "`Extractor`, fp32": partial(api, path, warm_up, "fp32"),
         }
-        | {f"`Extractor`, {name.title()}": partial(api, file, warm_up, "auto") for name, file in others.items()}
+        | {f"`Extractor`, {name}": partial(api, file, warm_up, "auto") for name, file in others.items()}
     )
     columns = {
         "Sentences a second": lambda row: f"{row['rate']:,.0f}",

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 import phraselens
 from helpers import ColourLabeler, lines, python, run
-from phraselens import Extractor, Runtime, Sentence, UsageError
+from phraselens import Concept, Extractor, Runtime, Sentence, UsageError
 from phraselens.chunks import Chunk
 from phraselens.defaults import KINDS
+from phraselens.output.reasons import what_decided
 from phraselens.pipeline.choose import Choice, choose
 from phraselens.proposing.network.blocks import GAP, lay_out, sentence_lengths
 from phraselens.proposing.network.hashing import WordHashes
@@ -73,6 +74,26 @@ def test_a_rival_of_the_wanted_kind_does_not_replace_the_winner():
     proposal = Proposal(spans, kinds=["animal", "object", "animal"])
     choice = Choice.of(Defaults(top=None, kinds=KINDS), kinds="animal")
     assert choose(spans, [0.6, 0.9, 0.5], proposal, choice).answers == {0: [2]}
+
+
+@pytest.mark.parametrize(
+    ("scores", "winners"),
+    [
+        ([0.9, 0.5, 0.6, 0.1], ["cat", "brake pedal"]),
+        ([0.9, 0.3, 0.6, 0.1], ["brake", "cat"]),
+        ([0.9, 0.5, 0.1, 0.7], ["brake", "pedal cat"]),  # the compound loses, so the word is back
+    ],
+)
+def test_a_word_gives_way_to_a_likely_compound(scores, winners):
+    chunk = Chunk([Sentence("brake pedal cat")])
+    spans = chunk.spans(np.array([0, 0, 2, 1]), np.array([1, 2, 1, 2]))
+    choice = Choice.of(Defaults(top=None, min_score_of_several=0.25, share_for_compound=0.4))
+    assert [chunk.phrases(spans)[x] for x in choose(spans, scores, Proposal(spans), choice).answers[0]] == winners
+
+
+def test_the_page_says_why_a_word_gave_way():
+    compound, word = Concept("brake pedal", 0, 11, 0.5), Concept("pedal", 6, 11, 0.9)
+    assert "gives way to a likely compound" in what_decided(compound, word)
 
 
 def test_a_higher_min_score_does_not_turn_none_into_ok():

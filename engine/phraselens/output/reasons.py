@@ -4,6 +4,7 @@ from phraselens.records import Concept
 from phraselens.scoring.coherence import SPREAD
 from phraselens.scoring.paper import PaperScorer
 from phraselens.scoring.registry import entry_with_parts
+from phraselens.text import segment
 
 PARTS = {
     "words": "Words: their case and neighbours",
@@ -27,6 +28,9 @@ _TENFOLD = 2.3  # the penalty divides by ten, which is about this much in the ex
 
 def what_decided(winner: Concept, rival: Concept) -> str:
     one, other = f"“{winner.text}”", f"“{rival.text}”"
+    is_inside = winner.start <= rival.start and rival.end <= winner.end
+    if rival.score > winner.score and is_inside and len(segment(rival.text).words) == 1:
+        return f"{other} scores higher than {one}, but a single word gives way to a likely compound that holds it."
     if rival.score > winner.score:
         return f"{other} scores higher than {one}, but shares a word with a better answer."
     if rival.score == winner.score:

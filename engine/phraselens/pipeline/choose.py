@@ -1,4 +1,7 @@
-"""Step 6: which spans win. The highest score does, then the span with fewer words, then the earlier."""
+"""Step 6: which spans win. The highest score does, then the span with fewer words, then the earlier.
+
+With the network, a single word gives way to a likely compound that holds it.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -37,6 +40,7 @@ class Choice:
     explain: bool
     runners_up: int
     kinds: Sequence[str] = ()  # if any, only spans of these are shown
+    share_for_compound: float | None = None  # as in `Defaults`
 
     @classmethod
     def of(
@@ -63,11 +67,14 @@ class Choice:
         elif runners_up and explain:
             raise UsageError("--explain shows every span in place of the runners-up. Leave out --runners-up.")
 
-        wanted = checked_kinds(kinds, defaults.kinds) if kinds else ()
         if min_score is None:
-            return cls(top, MinScores.by_default(defaults, top), None, explain, runners_up, wanted)
-        min_scores = MinScores(min_score, min_score, min_score)
-        return cls(top, min_scores, MinScores.by_default(defaults, top or defaults.top), explain, runners_up, wanted)
+            min_scores = MinScores.by_default(defaults, top)
+            default_min_scores = None
+        else:
+            min_scores = MinScores(min_score, min_score, min_score)
+            default_min_scores = MinScores.by_default(defaults, top or defaults.top)
+        wanted = checked_kinds(kinds, defaults.kinds) if kinds else ()
+        return cls(top, min_scores, default_min_scores, explain, runners_up, wanted, defaults.share_for_compound)
 
 
 def checked_kinds(kinds: Iterable[str] | str, known: Sequence[str]) -> Sequence[str]:
@@ -91,13 +98,17 @@ def choose(spans: Spans, totals: Sequence[float], proposal: Proposal, choice: Ch
     scored = _ScoredSpans(totals, spans.start.tolist(), spans.end.tolist(), spans.length.tolist())
     # A span of another kind still wins its words, or a poor rival would take its place.
     top = None if choice.kinds else choice.top
+    precedence = spans.length if proposal.precedence is None else proposal.precedence
     answers = {}
     others = {}
-    for sentence, ranking in _rankings(spans, totals, proposal.precedence):
+    for sentence, ranking in _rankings(spans, _standings(spans, totals, choice), precedence):
         winners = scored.best_without_overlap(ranking, top, choice.min_scores)
         has_something = bool(winners)
         if choice.default_min_scores and not winners:
             has_something = bool(scored.best_without_overlap(ranking, 1, choice.default_min_scores))
+        if choice.share_for_compound:  # the contest is over, so the scores alone give the order
+            winners.sort(key=totals.__getitem__, reverse=True)
+            ranking.sort(key=totals.__getitem__, reverse=True)
         if choice.kinds:
             ranking = [span for span in ranking if proposal.kinds[span] in choice.kinds]
             winners = [span for span in winners if proposal.kinds[span] in choice.kinds][: choice.top]
@@ -111,10 +122,23 @@ def choose(spans: Spans, totals: Sequence[float], proposal: Proposal, choice: Ch
     return Chosen(answers, others)
 
 
-def _rankings(spans: Spans, totals: Sequence[float], precedence: np.ndarray | None) -> Iterator[tuple[int, list[int]]]:
-    """Each sentence that has spans, with those from best to worst. `precedence` breaks ties in place of the length."""
-    precedence = spans.length if precedence is None else precedence
-    order = np.lexsort((spans.first, precedence, np.negative(totals), spans.sentence)).tolist()
+def _standings(spans: Spans, totals: Sequence[float], choice: Choice) -> np.ndarray:
+    """The scores, but with each word that gives way just behind its compound. It still wins if that loses."""
+    scores = np.array(totals, np.float64)
+    if not choice.share_for_compound or not spans.size:
+        return scores
+    best_compound = np.zeros((spans.first + spans.length).max())  # for each word
+    for place in range(spans.length.max()):
+        is_compound = (spans.length > max(place, 1)) & (scores >= choice.min_scores.of_others)
+        np.maximum.at(best_compound, spans.first[is_compound] + place, scores[is_compound])
+    compound = best_compound[spans.first]
+    gives_way = (spans.length == 1) & (compound >= choice.share_for_compound * scores) & (compound <= scores)
+    return np.where(gives_way, np.nextafter(compound, 0), scores)
+
+
+def _rankings(spans: Spans, standings: np.ndarray, precedence: np.ndarray) -> Iterator[tuple[int, list[int]]]:
+    """Each sentence that has spans, with those from best to worst. `precedence` breaks ties."""
+    order = np.lexsort((spans.first, precedence, -standings, spans.sentence)).tolist()
     start = 0
     for sentence, count in enumerate(np.bincount(spans.sentence).tolist()):
         if count:

@@ -96,7 +96,7 @@ class Extractor(Finder):
     ) -> Choice:
         defaults = defaults_of(self.scorer)
         if self.lengths.shortest > 1:  # a single word is then a compound, such as 冷蔵庫
-            defaults = replace(defaults, min_score_of_one_word=-math.inf)
+            defaults = replace(defaults, min_score_of_one_word=-math.inf, share_for_compound=None)
         return Choice.of(defaults, top, min_score, explain, runners_up, kinds)
 
     def pipeline(self, *, labels: bool = True, search: Search | None = None) -> Pipeline:

@@ -28,6 +28,7 @@ class Defaults:
     min_score: float = -math.inf  # for the best span
     min_score_of_several: float = -math.inf  # for further spans, and for every one when all are asked for
     min_score_of_one_word: float = -math.inf  # a doubtful word is seldom a noun; a doubtful phrase lacks only an edge
+    share_for_compound: float | None = None  # a compound beats a word inside it with this share of that word's score
     kinds: Sequence[str] = ()  # those that its concepts can have
 
 
@@ -66,6 +67,7 @@ def _network_defaults(scorer: FusedScorer) -> Defaults:
         min_score=0.03,
         min_score_of_several=0.25,
         min_score_of_one_word=0.45,
+        share_for_compound=0.4,
         kinds=text.kinds,
     )
 
