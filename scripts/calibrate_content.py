@@ -27,7 +27,7 @@ def main(data):
     spans = [span for name in ("flickr", "recipes") for span in phrases.gold(name, 0)]
     class_names = {class_name(path) for path in (data / "imagenet").iterdir()}
     nouns = encoded([noun for noun in phrases.nouns(CONCRETE, 0) if noun not in class_names][:6000])
-    abstract, function_words = encoded(phrases.abstract(0)), encoded(phrases.function_words(0))
+    abstract, function_words = encoded(phrases.abstract(0)), encoded(phrases.function_words(0)[:3500])
     held, abstract = abstract[:500], abstract[500:]
     things, others = np.concatenate([nouns, encoded(names[::3] + spans)]), np.concatenate([abstract, function_words])
     gate = LogisticRegression(C=30, max_iter=1000).fit([*things, *others], [1] * len(things) + [0] * len(others))

@@ -9,7 +9,7 @@ from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
-from network.sets import ENGLISH, english_gold
+from network.sets import COLLECTIONS, english_gold, lines_of
 from network.wordnet import WordNet
 from phraselens.text import segment
 
@@ -42,7 +42,8 @@ def class_name(path):
 
 class Phrases:
     def __init__(self, data):
-        self.sets = {name: english_gold(data, name) for name in ENGLISH}
+        self.sets = {name: english_gold(data, name) for name in COLLECTIONS}
+        self.plain_text = lines_of(data / "plain" / "en.txt.xz")
         self.synsets = WordNet().nouns.values()
 
     def people(self):
@@ -67,7 +68,7 @@ class Phrases:
 
     @cached_property
     def runs(self):
-        sentences = [segment(item.sentence.text) for name in ENGLISH for item in self.sets[name]]
+        sentences = [*map(segment, self.plain_text)]
         return Counter(
             words.phrase(first, first + length)
             for words in sentences
