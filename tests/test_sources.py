@@ -90,9 +90,9 @@ def test_a_corpus_lifts_its_own_terms(tmp_path, store):
     assert (report.kind, report.captions) == ("corpus", 120)
     phraselens.pack(tmp_path / "a.pack", "manual", models=[], clip_models=[], store=store)
     phraselens.unpack(tmp_path / "a.pack", store=tmp_path / "far")
-    sentence, several_words = "Then a slow bleed was seen near the left side.", phraselens.SpanRules(min_words=2)
+    sentence = "Then a slow bleed was seen near the left side."
     for where in (store, tmp_path / "far"):
-        [concept] = Extractor("manual", store=where, rules=several_words)(sentence, top=1).concepts
+        [concept] = Extractor("manual", store=where)(sentence, top=1).concepts
         assert (concept.text, concept.images) == ("slow bleed", ()) and concept.parts["corpus"] > 0
     with pytest.raises(UsageError, match="pictures"):
         by_paper("manual", store=store)
