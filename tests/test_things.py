@@ -87,8 +87,10 @@ def test_a_rival_of_the_wanted_kind_does_not_replace_the_winner():
 def test_a_word_gives_way_to_a_likely_compound(scores, winners):
     chunk = Chunk([Sentence("brake pedal cat")])
     spans = chunk.spans(np.array([0, 0, 2, 1]), np.array([1, 2, 1, 2]))
-    choice = Choice.of(Defaults(top=None, min_score_of_several=0.25, share_for_compound=0.4))
-    assert [chunk.phrases(spans)[x] for x in choose(spans, scores, Proposal(spans), choice).answers[0]] == winners
+    defaults = Defaults(min_score_of_several=0.25, share_for_compound=0.4)
+    for top in (None, 1):
+        [answers] = choose(spans, scores, Proposal(spans), Choice.of(defaults, top)).answers.values()
+        assert [chunk.phrases(spans)[span] for span in answers] == winners[:top]
 
 
 def test_the_page_says_why_a_word_gave_way():

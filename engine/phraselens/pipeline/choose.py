@@ -96,8 +96,9 @@ class Chosen(NamedTuple):
 
 def choose(spans: Spans, totals: Sequence[float], proposal: Proposal, choice: Choice) -> Chosen:
     scored = _ScoredSpans(totals, spans.start.tolist(), spans.end.tolist(), spans.length.tolist())
+    # `top` counts last where winners are filtered or sorted afterwards.
     # A span of another kind still wins its words, or a poor rival would take its place.
-    top = None if choice.kinds else choice.top
+    top = None if choice.kinds or choice.share_for_compound else choice.top
     precedence = spans.length if proposal.precedence is None else proposal.precedence
     answers = {}
     others = {}
@@ -111,7 +112,8 @@ def choose(spans: Spans, totals: Sequence[float], proposal: Proposal, choice: Ch
             ranking.sort(key=totals.__getitem__, reverse=True)
         if choice.kinds:
             ranking = [span for span in ranking if proposal.kinds[span] in choice.kinds]
-            winners = [span for span in winners if proposal.kinds[span] in choice.kinds][: choice.top]
+            winners = [span for span in winners if proposal.kinds[span] in choice.kinds]
+        winners = winners[: choice.top]
         if has_something:
             answers[sentence] = winners
         if choice.explain:
