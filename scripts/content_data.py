@@ -5,8 +5,6 @@ Each phrase falls in one half by its hash: half 0 fits and calibrates, and half 
 
 import random
 import zlib
-from collections import Counter
-from functools import cached_property
 from pathlib import Path
 
 from network.sets import COLLECTIONS, english_gold, lines_of
@@ -60,21 +58,17 @@ class Phrases:
         return [phrase for phrase in self.nouns(ABSTRACT, half) if " " in phrase]
 
     def function_words(self, half):
-        return _shuffled({run for run in self.runs if FUNCTION_WORDS.issuperset(run.split())}, half)
+        runs = (
+            words.phrase(first, first + length)
+            for words in map(segment, self.plain_text)
+            for length in (2, 3, 4)
+            for first in range(len(words.words) - length + 1)
+        )
+        return _shuffled({run for run in runs if FUNCTION_WORDS.issuperset(run.split())}, half)
 
     def gold(self, name, half):
         spans = (item.sentence.text[start:end] for item in self.sets[name] for start, end in item.spans)
         return _shuffled(set(map(plain, spans)), half)
-
-    @cached_property
-    def runs(self):
-        sentences = [*map(segment, self.plain_text)]
-        return Counter(
-            words.phrase(first, first + length)
-            for words in sentences
-            for length in (2, 3, 4)
-            for first in range(len(words.words) - length + 1)
-        )
 
 
 def _shuffled(phrases, half):
