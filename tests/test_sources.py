@@ -92,7 +92,7 @@ def test_a_corpus_lifts_its_own_terms(tmp_path, store):
     phraselens.unpack(tmp_path / "a.pack", store=tmp_path / "far")
     sentence = "Then a slow bleed was seen near the left side."
     for where in (store, tmp_path / "far"):
-        [concept] = Extractor("manual", store=where)(sentence, top=1).concepts
+        [concept] = Extractor("manual", store=where)(sentence).concepts
         assert (concept.text, concept.images) == ("slow bleed", ()) and concept.parts["corpus"] > 0
     with pytest.raises(UsageError, match="pictures"):
         by_paper("manual", store=store)
